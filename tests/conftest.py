@@ -1,4 +1,8 @@
+import json
 import os
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -38,7 +42,8 @@ def plain_logprobs():
     import torch
 
     def compute(network, prompt, reply, temperature):
-        logits = network(input_ids=torch.tensor([prompt + reply])).logits[0, len(prompt) - 1 : -1]
+        tokens = torch.tensor([prompt + reply], device=network.device)
+        logits = network(input_ids=tokens).logits[0, len(prompt) - 1 : -1].cpu()
         logprobs = (logits.float() / temperature).log_softmax(-1)
         return logprobs[range(len(reply)), reply], logprobs
 
@@ -59,3 +64,46 @@ def command(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+class EndpointHandler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.headers.append(self.headers)
+        self.reply(*self.server.models)
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.headers.append(self.headers)
+        self.server.bodies.append(body)
+        self.reply(*self.server.respond(body))
+
+    def reply(self, status, content):
+        data = (content if isinstance(content, str) else json.dumps(content)).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(data)))
+        self.send_header("Retry-After-Ms", "1")
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *arguments):
+        pass
+
+
+class EndpointServer(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exception(), ConnectionError):  # Interrupted clients hang up.
+            super().handle_error(request, client_address)
+
+
+@pytest.fixture
+def mock_endpoint():
+    """A server on loopback. Set its `respond(body)`, which gives a status and the content."""
+    with EndpointServer(("127.0.0.1", 0), EndpointHandler) as mock:
+        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
+        mock.bodies, mock.headers = [], []
+        mock.models = (200, {"data": [{"id": "coder"}]})
+        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
+        yield mock
+        mock.shutdown()

@@ -13,11 +13,15 @@ if TYPE_CHECKING:
     from erpo.commands.evaluate import evaluate
     from erpo.commands.export import export as export
     from erpo.commands.probe import probe as probe
+    from erpo.commands.report import report as report
     from erpo.commands.solve import solve as solve
+    from erpo.commands.study import study as study
     from erpo.errors import ErpoError as ErpoError
     from erpo.errors import InputError as InputError
     from erpo.judging.api import judge as judge
     from erpo.judging.api import run as run
+    from erpo.rewards.for_trl import TRLReward as TRLReward
+    from erpo.rewards.groups import ConsensusReward as ConsensusReward
 
     eval = evaluate
 
@@ -27,9 +31,13 @@ _PUBLIC = {
     "eval": "commands.evaluate:evaluate",
     "export": "commands.export:export",
     "probe": "commands.probe:probe",
+    "report": "commands.report:report",
     "solve": "commands.solve:solve",
+    "study": "commands.study:study",
     "judge": "judging.api:judge",
     "run": "judging.api:run",
+    "ConsensusReward": "rewards.groups:ConsensusReward",
+    "TRLReward": "rewards.for_trl:TRLReward",
     "ErpoError": "errors:ErpoError",
     "InputError": "errors:InputError",
 }

@@ -13,6 +13,8 @@ COMMANDS = {
     "adapt": "Train a model on problems without their answers.",
     "eval": "Judge a model's programs, or a samples file, and estimate pass@k.",
     "probe": "Have a model write inputs for each problem.",
+    "study": "Run a file of methods, settings and seeds, and compare them.",
+    "report": "Compare runs or studies, with intervals, and write a page, tables and figures.",
     "export": "Write a run's model to a folder that transformers loads.",
     "doctor": "Try the sandbox layers, devices and samplers of this machine.",
 }

@@ -3,6 +3,8 @@
 import difflib
 from collections.abc import Iterable
 
+_LONGEST_NAME = 300
+
 
 class ErpoError(Exception):
     """The job cannot go on. The command prints the message and exits with `exit_status`."""
@@ -26,5 +28,5 @@ class BrokenModelError(ErpoError):
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A sentence to append to a message about `name`, or nothing if no known name is near."""
-    nearest = difflib.get_close_matches(name, list(known), n=1)
+    nearest = difflib.get_close_matches(name[:_LONGEST_NAME], list(known), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""

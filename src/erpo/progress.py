@@ -6,17 +6,21 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import TypeVar
 
+from erpo.ranks import launched_rank
+
 T = TypeVar("T")
 SECONDS_BETWEEN_LINES = 20
 ITEMS_FOR_AN_ESTIMATE = 32
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    """Of several processes, only the first speaks."""
+    if not launched_rank():
+        print(message, file=sys.stderr, flush=True)
 
 
 def tracked(items: Iterable[T], title: str, total: int) -> Iterator[T]:
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and not launched_rank():
         from rich.console import Console
         from rich.progress import track
 

@@ -1,6 +1,5 @@
 """Every setting of every command. Flags beat the `config` file, which beats the preset."""
 
-import tomllib
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -60,11 +59,13 @@ class Settings(BaseModel):
     """Where a local model runs."""
     precision: Literal["auto", "bfloat16", "float32"] = "auto"
     """By default bfloat16 where the processor has instructions for it."""
+    sampler: Literal["auto", "local", "vllm"] = "auto"
+    """What samples from a local model: by default vLLM on CUDA if it is installed."""
     max_prompt_tokens: int | None = Field(None, ge=1)
     """Skip longer prompts. By default, those that do not fit the model."""
 
     @classmethod
-    def resolve(cls, given: dict[str, Any]) -> Self:
+    def resolve(cls, given: dict[str, Any], defaults: dict[str, Any] | None = None) -> Self:
         config = given.get("config")
         from_file = _read_toml(Path(config)) if config else {}
         for origin, names in ((f"{config}: ", from_file), ("", given)):
@@ -75,9 +76,9 @@ class Settings(BaseModel):
         chosen = from_file | given
         if isinstance(chosen.get("model"), Path):
             chosen["model"] = str(chosen["model"])
-        preset = PAPER if chosen.get("preset") == "paper" else {}
+        base = (defaults or {}) | (PAPER if chosen.get("preset") == "paper" else {})
         try:
-            return cls(**{k: v for k, v in preset.items() if k in cls.model_fields} | chosen)
+            return cls(**{k: v for k, v in base.items() if k in cls.model_fields} | chosen)
         except ValidationError as error:
             raise InputError(_describe_invalid(error, None if not from_file else config)) from None
 
@@ -203,6 +204,12 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     """0 turns the ceiling off."""
     hide_later_outputs: bool = False
     """Remove example outputs after the first from training prompts, as the paper does."""
+    parallel: Literal["auto", "ddp", "fsdp"] = "auto"
+    """With several processes. By default fsdp when all weights are trained, and otherwise ddp."""
+    offload: bool | None = None
+    """Keep optimiser state and starting weights in host memory. By default, if the GPU needs it."""
+    trackers: Annotated[tuple[Literal["tensorboard", "wandb"], ...], Parameter(negative=())] = ()
+    """Also log each step's metrics there."""
 
     @property
     def peak_learning_rate(self) -> float:
@@ -216,8 +223,7 @@ def _describe_invalid(error: ValidationError, config: object = None) -> str:
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
-    try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    return {name.replace("-", "_"): value for name, value in table.items()}
+    from erpo.problems.files import read_toml
+    from erpo.problems.record import field_name
+
+    return {field_name(name): value for name, value in read_toml(path).items()}

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import os
 import pickle
 from datetime import date
 
@@ -168,3 +169,25 @@ def test_a_pickle_runs_nothing_that_it_names(tmp_path):
 def test_a_pickle_cannot_claim_memory_that_it_does_not_fill():
     with pytest.raises(ValueError, match="memo index"):
         load_pickle(b"\x80\x04]r\xff\xff\xff\x7f.")
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        " 2 \r\n\r\n",
+        "Task ID\n2\n",
+        'title;TASK_ID\nx;"2"\n',
+        "[2]",
+        '[\n  "2"\n]\n',
+        '{"task_id": 2, "passed": false}\n{"task_id": "2", "passed": false}\n',
+    ],
+)
+def test_every_way_of_listing_ids_chooses_the_same_problem(write, ids):
+    (problem,) = load_problems(write(LINES), tasks=write(ids, "ids"))
+    assert problem.prompt == "Negate it."
+
+
+def test_a_pipe_is_refused_rather_than_read_once(tmp_path):
+    os.mkfifo(tmp_path / "pipe.jsonl")
+    with pytest.raises(InputError, match="cannot be read twice"):
+        load_problems(tmp_path / "pipe.jsonl")

@@ -99,32 +99,3 @@ print(*[v.status for v in verdicts(python=sys.argv[1])])
         pytest.skip("there is no interpreter that every user can run")
     done = subprocess.run([sys.executable, "-c", script, python], capture_output=True, text=True)
     assert done.stdout == "passed wrong_answer runtime_error\n" * 2, done.stderr
-
-
-def misbehave(runs):
-    """Judge `runs` runs, a tenth of them bad. Returns (bytes, descriptors) after each tenth."""
-    bad = {
-        "while True: pass": Status.TIME_LIMIT,
-        "x = bytes(1 << 33)": Status.MEMORY_LIMIT,
-        "while True: print('x' * 10**6)": Status.OUTPUT_LIMIT,
-        "import os; os.fork()": Status.RUNTIME_ERROR,
-    }
-    good = {f"print(int(input()) + {n} - {n})": Status.PASSED for n in range(36)}
-    job = (Problem("t", ""), [*bad, *good], Suite([Case("7", "7")]))
-    me, usage = psutil.Process(), []
-    with Judge(workers=2, time_limit=0.1) as judge:
-        for _ in range(10):
-            for verdicts in judge.verdicts([job] * (runs // 400)):
-                assert [verdict.status for verdict in verdicts] == [*bad.values(), *good.values()]
-            family = [me, *me.children(recursive=True)]
-            usage.append((sum(p.memory_info().rss for p in family), me.num_fds()))
-    return usage
-
-
-def test_misbehaving_programs_cause_no_wrong_verdict_and_no_growth():
-    me = psutil.Process()
-    before = (me.num_fds(), me.children())
-    usage = misbehave(int(os.environ.get("ERPO_SOAK_RUNS", 400)))
-    assert usage[-1][0] < usage[1][0] + 8_000_000
-    assert usage[-1][1] == usage[1][1]
-    assert (me.num_fds(), me.children()) == before

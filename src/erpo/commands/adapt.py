@@ -1,7 +1,9 @@
 """`erpo adapt`: train a model on problems without their answers, and show what changed."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -16,11 +18,14 @@ from erpo.problems.hidden import has_hidden_tests
 from erpo.problems.probe_files import load_probes
 from erpo.problems.problem import Problem
 from erpo.progress import say
+from erpo.ranks import Ranks
 from erpo.reporting.page import write_report
 from erpo.runs import layout
-from erpo.runs.directory import describe_run, open_run
+from erpo.runs.borrowing import borrow_evaluation
+from erpo.runs.directory import describe_run, open_run, released_settings
 from erpo.runs.files import Row, write_json, write_rows
 from erpo.runs.models import find_weights
+from erpo.runs.problem_list import keep_problems
 from erpo.sampling.sampler import Sampler
 from erpo.sampling.store import Samples, drawn_samples
 from erpo.sampling.weights import Weights
@@ -28,31 +33,49 @@ from erpo.settings import AdaptSettings
 from erpo.training.health import Vitals
 
 
-def adapt(problems: common.Source = None, *, out: str | Path, **settings: Any) -> Row:
-    """Train, or resume training, in the run directory `out`. Returns its `summary.json`."""
-    chosen, out = AdaptSettings.resolve(settings), Path(out)
+def adapt(
+    problems: common.Source = None,
+    *,
+    out: str | Path,
+    before: str | Path | None = None,
+    **settings: Any,
+) -> Row:
+    """Train, or resume training, in the run directory `out`. Returns its `summary.json`.
+
+    `before` is a finished `erpo eval` of the same model and problems, which spares sampling again.
+    """
+    out = Path(out)
+    chosen = AdaptSettings.resolve(settings, defaults=released_settings(out, "adapt"))
     name = common.model_name(chosen)
+    for tracker in chosen.trackers:
+        if not find_spec(tracker):
+            raise InputError(f"--trackers {tracker} needs its package: pip install {tracker}")
+    ranks = common.ranks_of(chosen)
     loaded = common.chosen_problems(problems, chosen)
     given_probes = load_probes(chosen.probes, loaded) if chosen.probes else None
-    has_tests = has_hidden_tests(problems, loaded, read_all=True)
+    has_tests = ranks.on_first(lambda: has_hidden_tests(problems, loaded, read_all=True))
     weights = find_weights(name)
 
     with common.judge_of(chosen) as judge:
         record = describe_run("adapt", chosen, problems, loaded)
         record |= {"sandbox": judge.layers, "starting_model": str(weights.adapter or weights.base)}
-        with open_run(out, record):
+        with open_run(out, record, ranks):
+            if before:
+                ranks.on_first(lambda: borrow_evaluation(Path(before), out / layout.BEFORE, record))
             assessor = Assessor(problems, loaded, judge, given_probes, has_tests)
-            summary = _adapt(out, weights, assessor, chosen)
-            write_json(out / layout.SUMMARY, summary)
-            write_report(out)
+            summary = _adapt(out, weights, assessor, chosen, ranks)
+            ranks.on_first(lambda: _publish(out, summary))
     return summary
 
 
-def _adapt(out: Path, weights: Weights, assessor: Assessor, settings: AdaptSettings) -> Row:
+def _adapt(
+    out: Path, weights: Weights, assessor: Assessor, settings: AdaptSettings, ranks: Ranks
+) -> Row:
     say(f"Loading {settings.model}")
     from erpo.sampling.local.model import LocalModel
-    from erpo.sampling.local.sampler import LocalSampler
+    from erpo.sampling.local.vllm_sampler import sampler_for
     from erpo.training.loop import train
+    from erpo.training.placement import place
     from erpo.training.step import Trainer
 
     model = LocalModel(
@@ -62,15 +85,15 @@ def _adapt(out: Path, weights: Weights, assessor: Assessor, settings: AdaptSetti
         device=settings.device,
         seed=settings.seed,
     )
-    sampler, problems = LocalSampler(model), assessor.problems
-    probes = _probes(out, problems, assessor.probes, sampler, settings)
+    if place(model, settings, ranks).offloaded:
+        say("Optimiser state and the starting weights will be kept in host memory")
+    sampler, problems = sampler_for(model, settings.sampler), assessor.problems
+    probes = _probes(out, problems, assessor.probes, sampler, settings, ranks)
     assessor = replace(assessor, probes=probes)
-    write_rows(
-        out / layout.PROBLEMS, ({"task_id": p.task_id, "prompt": p.prompt} for p in problems)
-    )
+    ranks.on_first(lambda: keep_problems(out, problems))
 
     say("Sampling from the starting model")
-    samples, before = _measure(out / layout.BEFORE, sampler, assessor, settings)
+    samples, before = _measure(out / layout.BEFORE, sampler, assessor, settings, ranks)
     usable = [p for p in problems if probes[p.task_id] and p.task_id in samples]
     if not usable:
         raise InputError(
@@ -84,10 +107,15 @@ def _adapt(out: Path, weights: Weights, assessor: Assessor, settings: AdaptSetti
         t: Vitals(before.evidence[t].responsive, fmean(s.length or 0 for s in group))
         for t, group in samples.items()
     }
-    result = train(Trainer(model, assessor.judge, usable, probes, settings), start, out)
+    sharing = ranks.on_this_machine
+    with (
+        common.judge_of(settings, sharing) if sharing > 1 else nullcontext(assessor.judge) as judge
+    ):
+        trainer = Trainer(model, judge, usable, probes, settings, sampler, ranks)
+        result = train(trainer, start, out)
 
     say("Sampling from the trained model")
-    _, after = _measure(out / layout.AFTER, sampler, assessor, settings)
+    _, after = _measure(out / layout.AFTER, sampler, assessor, settings, ranks)
     return {
         "method": settings.method,
         "problems": len(problems),
@@ -108,23 +136,27 @@ def _probes(
     given: Mapping[str, Sequence[str]] | None,
     sampler: Sampler,
     settings: AdaptSettings,
+    ranks: Ranks,
 ) -> dict[str, list[str]]:
+    path = out / layout.PROBES
     if given is None:
-        rows = stored_probes(out / layout.PROBES, problems, lambda: sampler, settings)
-        given = {row["task_id"]: row["inputs"] for row in rows}
+        rows = stored_probes(path, problems, lambda: sampler, settings, ranks=ranks)
     else:
-        write_rows(
-            out / layout.PROBES,
-            ({"task_id": task, "inputs": inputs} for task, inputs in given.items()),
-        )
-    return common.probe_sets(problems, given)
+        rows = [{"task_id": task, "inputs": inputs} for task, inputs in given.items()]
+        ranks.on_first(lambda: write_rows(path, rows))
+    return common.probe_sets(problems, {row["task_id"]: row["inputs"] for row in rows})
 
 
 def _measure(
-    folder: Path, sampler: Sampler, assessor: Assessor, settings: AdaptSettings
+    folder: Path, sampler: Sampler, assessor: Assessor, settings: AdaptSettings, ranks: Ranks
 ) -> tuple[Samples, Assessment]:
-    folder.mkdir(exist_ok=True)
-    samples, cost = drawn_samples(folder, assessor.problems, lambda: sampler, settings)
-    assessment = assessor.assess(folder, samples)
+    ranks.on_first(lambda: folder.mkdir(exist_ok=True))
+    samples, cost = drawn_samples(folder, assessor.problems, lambda: sampler, settings, ranks)
+    assessment = ranks.on_first(lambda: assessor.assess(folder, samples))
     assessment.summary.update(cost)
     return samples, assessment
+
+
+def _publish(out: Path, summary: Row) -> None:
+    write_json(out / layout.SUMMARY, summary)
+    write_report(out)

@@ -1,5 +1,6 @@
 """From settings to the things that commands work with."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
@@ -10,14 +11,30 @@ from erpo.probes.parsing import normal_form, probe_set
 from erpo.problems.loading import load_problems
 from erpo.problems.problem import Problem
 from erpo.progress import say
+from erpo.ranks import ALONE, Ranks, launched_rank
 from erpo.runs.models import find_weights
 from erpo.sampling.sampler import Sampler
+from erpo.sandbox import require_linux
 from erpo.settings import EndpointSettings, ProgramSettings, Settings
 
 Source = str | Path | None
 
 
+def ranks_of(settings: Settings) -> Ranks:
+    """Joins the other processes, if a launcher started several. Only then is torch loaded."""
+    if launched_rank() is None:
+        return ALONE
+    from erpo.training.launch import join
+
+    ranks = join(settings.device)
+    if ranks.size > 1 and isinstance(settings, EndpointSettings) and settings.endpoint:
+        raise InputError("With --endpoint, start one process. --concurrency spreads the work.")
+    return ranks
+
+
 def chosen_problems(source: Source, settings: Settings) -> list[Problem]:
+    if isinstance(settings, ProgramSettings):
+        require_linux()  # Before a benchmark is downloaded.
     problems = load_problems(
         source,
         limit=settings.limit,
@@ -29,9 +46,10 @@ def chosen_problems(source: Source, settings: Settings) -> list[Problem]:
     return problems
 
 
-def judge_of(settings: ProgramSettings) -> Judge:
+def judge_of(settings: ProgramSettings, sharing: int = 1) -> Judge:
+    """`sharing` processes judge at once on this machine, and divide its workers."""
     return Judge(
-        workers=settings.workers,
+        workers=max(1, (settings.workers or len(os.sched_getaffinity(0))) // sharing),
         python=settings.python,
         time_limit=settings.time_limit,
         memory_mb=settings.memory_mb,
@@ -65,11 +83,10 @@ def sampler_on_demand(settings: EndpointSettings, reply_cache: Path) -> Callable
         weights = find_weights(name)
         say(f"Loading {name}")
         from erpo.sampling.local.model import LocalModel
-        from erpo.sampling.local.sampler import LocalSampler
+        from erpo.sampling.local.vllm_sampler import sampler_for
 
-        return LocalSampler(
-            LocalModel(weights, precision=settings.precision, device=settings.device)
-        )
+        model = LocalModel(weights, precision=settings.precision, device=settings.device)
+        return sampler_for(model, settings.sampler)
 
     return sampler
 

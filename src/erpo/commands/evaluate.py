@@ -1,5 +1,6 @@
 """`erpo eval`: verdicts and pass@k, for a model, a run or a samples file."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ from erpo.evaluation.assessment import Assessor
 from erpo.evaluation.official import write_official_files
 from erpo.problems.hidden import has_hidden_tests
 from erpo.problems.probe_files import load_probes
+from erpo.problems.problem import Problem
 from erpo.runs import layout
 from erpo.runs.directory import describe_run, open_run
 from erpo.runs.files import Row, write_json
-from erpo.sampling.store import drawn_samples, given_samples, keep_samples
+from erpo.runs.problem_list import keep_problems
+from erpo.sampling.store import Samples, drawn_samples, given_samples, keep_samples
 from erpo.settings import EvalSettings
 
 
@@ -20,28 +23,38 @@ def evaluate(problems: common.Source = None, *, out: str | Path, **settings: Any
     """Judge programs on the problems' tests. Returns what `out/summary.json` holds."""
     chosen, out = EvalSettings.resolve(settings), Path(out)
     common.require_one_source_of_programs(chosen.model, chosen.samples)
+    ranks = common.ranks_of(chosen)
     loaded = common.chosen_problems(problems, chosen)
     given = given_samples(chosen.samples, loaded, chosen.n) if chosen.samples else None
     probes = (
         common.probe_sets(loaded, load_probes(chosen.probes, loaded)) if chosen.probes else None
     )
-    hidden = has_hidden_tests(problems, loaded, read_all=not given)
-    if not hidden and not any(problem.examples for problem in loaded):
-        raise InputError(f"{problems}: no problem has a test, so there is nothing to judge.")
+    ranks.on_first(lambda: _require_tests(problems, loaded, read_all=not given))
 
     with common.judge_of(chosen) as judge:
         record = describe_run("eval", chosen, problems, loaded) | {"sandbox": judge.layers}
-        with open_run(out, record):
+        with open_run(out, record, ranks):
             if given:
                 samples, cost = given, Row()
-                keep_samples(out, samples)
+                ranks.on_first(lambda: keep_samples(out, samples))
             else:
                 sampler = common.sampler_on_demand(chosen, out / layout.REPLY_CACHE)
-                samples, cost = drawn_samples(out, loaded, sampler, chosen)
-            write_official_files(out, loaded, samples)
-            assessment = Assessor(problems, loaded, judge, probes, has_tests=True).assess(
-                out, samples
-            )
-            summary = assessment.summary | cost
-            write_json(out / layout.SUMMARY, summary)
+                samples, cost = drawn_samples(out, loaded, sampler, chosen, ranks)
+            assessor = Assessor(problems, loaded, judge, probes, has_tests=True)
+            return ranks.on_first(lambda: _judged(out, assessor, samples, cost))
+
+
+def _require_tests(source: common.Source, problems: Sequence[Problem], read_all: bool) -> None:
+    has_examples = any(problem.examples for problem in problems)
+    if has_examples and not read_all:
+        return
+    if not has_hidden_tests(source, problems, read_all=read_all) and not has_examples:
+        raise InputError(f"{source}: no problem has a test, so there is nothing to judge.")
+
+
+def _judged(out: Path, assessor: Assessor, samples: Samples, cost: Row) -> Row:
+    write_official_files(out, assessor.problems, samples)
+    keep_problems(out, assessor.problems)
+    summary = assessor.assess(out, samples).summary | cost
+    write_json(out / layout.SUMMARY, summary)
     return summary

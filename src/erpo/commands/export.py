@@ -1,14 +1,18 @@
 """`erpo export`: a run's model as a folder that other tools load."""
 
-import tempfile
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from erpo.errors import InputError
 from erpo.reporting.model_card import model_card
 from erpo.runs import layout
-from erpo.runs.directory import FORMAT, refusing_unwritable
-from erpo.runs.files import write_json
+from erpo.runs.directory import FORMAT
+from erpo.runs.files import sole_writer, write_json, write_text
 from erpo.runs.models import find_weights, kept_step
+from erpo.shortages import explaining_shortages
 
 
 def export(run: str | Path, *, out: str | Path, adapter: bool = False) -> Path:
@@ -19,21 +23,38 @@ def export(run: str | Path, *, out: str | Path, adapter: bool = False) -> Path:
     weights = find_weights(str(run))
     if adapter and not weights.adapter:
         raise InputError(f"{run} trained all weights, so it has no adapter.")
-    with refusing_unwritable(out):
-        if out.exists() and any(out.iterdir()):
-            raise InputError(f"{out} is not empty. Choose another --out.")
-        out.parent.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(dir=out.parent, prefix=f".{out.name}.")
+    card = model_card(run, adapter)
 
-    from erpo.sampling.local.model import LocalModel
+    with explaining_shortages(), _whole_folder(out) as folder:
+        from erpo.sampling.local.model import LocalModel
 
-    with scratch:
-        folder = Path(scratch.name, "model")
         # Loaded as if to train all weights, the adapter is merged in float32.
         model = LocalModel(weights, lora_rank=None if adapter else 0, device="cpu")
         model.save(folder)
         model.tokenizer.save_pretrained(folder)
-        (folder / "README.md").write_text(model_card(run, adapter), encoding="utf-8")
+        write_text(folder / "README.md", card)
         write_json(folder / layout.EXPORT_RECORD, {"erpo_format": FORMAT, "step": step})
-        folder.replace(out)
     return out
+
+
+@contextmanager
+def _whole_folder(out: Path) -> Iterator[Path]:
+    """A scratch folder that becomes `out` in one step. What a kill left of it is removed."""
+    with sole_writer(out) as real:
+        if real.is_file() or (real.exists() and any(real.iterdir())):
+            raise InputError(f"{out} exists and is not empty. Choose another --out.")
+        if real == Path.cwd() or os.path.ismount(real):
+            raise InputError(f"{out} cannot be replaced. Name a new folder, such as {out}/model.")
+        scratch = real.with_name(f".{real.name}.partial")
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            scratch.mkdir()
+            yield scratch
+            for path in filter(Path.is_file, scratch.rglob("*")):
+                with path.open("r+b") as file:
+                    os.fsync(file.fileno())
+            if real.exists():
+                real.rmdir()
+            scratch.rename(real)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)

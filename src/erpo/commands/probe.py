@@ -1,36 +1,50 @@
 """`erpo probe`: the model writes inputs for each problem."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from erpo.commands.common import Source, chosen_problems, model_name, sampler_on_demand
+from erpo.commands import common
 from erpo.errors import InputError
 from erpo.probes.store import stored_probes
 from erpo.progress import say
 from erpo.runs import layout
 from erpo.runs.directory import describe_run, refuse_differences, refusing_unwritable
-from erpo.runs.files import read_rows
+from erpo.runs.files import Row, read_rows, sole_writer
 from erpo.settings import ProbeSettings
+from erpo.shortages import explaining_shortages
 
 
-def probe(problems: Source = None, *, out: str | Path, **settings: Any) -> dict[str, list[str]]:
+def probe(
+    problems: common.Source = None, *, out: str | Path, **settings: Any
+) -> dict[str, list[str]]:
     """Write probes to the file `out`, or finish writing them. Returns them by task id."""
     chosen, out = ProbeSettings.resolve(settings), Path(out)
-    model_name(chosen)
-    loaded = chosen_problems(problems, chosen)
+    common.model_name(chosen)
+    ranks = common.ranks_of(chosen)
+    loaded = common.chosen_problems(problems, chosen)
     described = describe_run("probe", chosen, problems, loaded)
     run = {key: described[key] for key in ("erpo_format", "command", "settings", "hashes")}
-    with refusing_unwritable(out):
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.open("a").close()
-    if out.stat().st_size:
-        refuse_differences(out, _earlier_run(out), run)
 
-    reply_cache = out.with_name(f".{out.name}.{layout.REPLY_CACHE}")
-    rows = stored_probes(out, loaded, sampler_on_demand(chosen, reply_cache), chosen, {"run": run})
-    reply_cache.unlink(missing_ok=True)
+    with ExitStack() as held, explaining_shortages():
+        path = ranks.on_first(lambda: held.enter_context(_claimed(out, run)))
+        reply_cache = path.with_name(f".{path.name}.{layout.REPLY_CACHE}")
+        sampler = common.sampler_on_demand(chosen, reply_cache)
+        rows = stored_probes(path, loaded, sampler, chosen, {"run": run}, ranks)
+        ranks.on_first(lambda: reply_cache.unlink(missing_ok=True))
     say(f"{sum(row['unreadable'] for row in rows)} replies held no readable probe")
     return {row["task_id"]: row["inputs"] for row in rows}
+
+
+@contextmanager
+def _claimed(out: Path, run: Row) -> Iterator[Path]:
+    with sole_writer(out) as path:
+        with refusing_unwritable(out):
+            path.open("a").close()
+        if path.stat().st_size:
+            refuse_differences(out, _earlier_run(out), run)
+        yield path
 
 
 def _earlier_run(out: Path) -> Any:

@@ -9,7 +9,7 @@ from cyclopts import Parameter
 import erpo
 from erpo.progress import say
 from erpo.reporting.solutions import explanation, solutions_table
-from erpo.reporting.tables import adaptation_table, evaluation_table
+from erpo.reporting.tables import adaptation_table, evaluation_table, report_text
 from erpo.runs import layout
 from erpo.settings import AdaptSettings, EvalSettings, ProbeSettings, Settings, SolveSettings
 
@@ -66,6 +66,8 @@ def eval_command(
 ) -> None:
     print(evaluation_table(erpo.eval(problems, out=out, **_given(flags))))
     print(f"Each verdict and its reason: {out / layout.VERDICTS}")
+    if (out / layout.REPORT).exists():
+        print(f"Report: {out / layout.REPORT}")
 
 
 def probe_command(
@@ -77,6 +79,53 @@ def probe_command(
 ) -> None:
     probes = erpo.probe(problems, out=out, **_given(flags))
     print(f"{sum(map(len, probes.values()))} probes for {len(probes)} problems: {out}")
+
+
+def study_command(
+    study: Annotated[
+        str, Parameter(help="A TOML file, or the name of a shipped study, such as main-small.")
+    ],
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The study's directory. Naming it again resumes it.")],
+    data: Annotated[
+        list[str] | None,
+        Parameter(help="SET=PATH: read that set from there. May be repeated.", negative=()),
+    ] = None,
+    processes: Annotated[int, Parameter(help="Train on this many GPUs.")] = 1,
+    dry_run: Annotated[
+        bool, Parameter(help="Print the plan and the estimate, and stop.", negative=())
+    ] = False,
+    flags: Annotated[AdaptSettings | None, FLAGS] = None,
+) -> None:
+    result = erpo.study(
+        study, out=out, data=data or (), processes=processes, dry_run=dry_run, **_given(flags)
+    )
+    if dry_run:
+        print(result["plan"])
+        return
+    if result["report"]:
+        print(report_text(result["report"]))
+    if result["failed"]:
+        sys.exit(1)
+
+
+def report_command(
+    *directories: Annotated[
+        Path, Parameter(help="Studies, and run directories of adapt, eval and solve.")
+    ],
+    out: Annotated[
+        Path | None,
+        Parameter(help="Where to write. By default the one directory given, or else erpo-report."),
+    ] = None,
+    against: Annotated[
+        str | None, Parameter(help="Compare with this arm rather than the base model.")
+    ] = None,
+    cutoff: Annotated[
+        str | None, Parameter(help="Split results at this contest date, such as 2025-01-31.")
+    ] = None,
+) -> None:
+    print(report_text(erpo.report(*directories, out=out, against=against, cutoff=cutoff)))
 
 
 def export_command(

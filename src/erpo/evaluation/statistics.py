@@ -3,7 +3,6 @@
 The problem is the unit of every interval: samples of one problem are not independent evidence.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -15,9 +14,8 @@ from erpo.errors import InputError
 _UPPER_QUANTILE = 0.975
 _PRIOR_SQUARES = 0.25
 """The squared deviation of one imagined all-or-nothing problem."""
-_FEWEST_DEGREES = 3
-"""With no change in n problems, this gives the usual bound of about 3 / n."""
 _CALIBRATION_BINS = 10
+_RELIABILITY_BINS = 5
 _SCORE_BANDS: dict[str, Callable[[float], bool]] = {
     "s <= 0.25": lambda score: score <= 0.25,
     "s <= 0.5": lambda score: score <= 0.5,
@@ -74,26 +72,14 @@ def mean_interval(per_problem_values: Sequence[float]) -> Estimate:
 
 
 def paired_difference(before: Sequence[float], after: Sequence[float]) -> tuple[Estimate, float]:
-    """The mean of `after - before` over the same problems, and a two-sided p-value for no change.
-
-    This is Student's paired t, guarded for when few problems change. Only those that change give
-    degrees of freedom, the variance counts one more change of typical size, and p is never below
-    the chance that all changes share a sign.
-    """
-    from scipy.special import stdtr, stdtrit
+    """The mean of `after - before` over the same problems, and a p-value for no change."""
+    from erpo.evaluation.changes import paired_change
 
     _require_shares(before)
     _require_shares(after)
     differences = [new - old for old, new in zip(before, after, strict=True)]
-    n = len(differences)
-    mean = fmean(differences)
-    changes = [difference**2 for difference in differences if abs(difference) > 1e-12]
-    squares = fsum((difference - mean) ** 2 for difference in differences)
-    error = sqrt(squares + fmean(changes or [1.0])) / n
-    freedom = min(max(len(changes) + 1, _FEWEST_DEGREES), n)
-    radius = float(stdtrit(freedom, _UPPER_QUANTILE)) * error
-    p_value = max(2 * float(stdtr(freedom, -abs(mean) / error)), 2 * 0.5 ** len(changes))
-    return Estimate(mean, max(mean - radius, -1.0), min(mean + radius, 1.0)), min(p_value, 1.0)
+    mean, low, high, p_value = map(float, paired_change([differences]))
+    return Estimate(mean, low, high), p_value
 
 
 def auc(scores: Sequence[float], labels: Sequence[bool]) -> float | None:
@@ -115,11 +101,16 @@ def auc(scores: Sequence[float], labels: Sequence[bool]) -> float | None:
 def expected_calibration_error(probabilities: Sequence[float], labels: Sequence[bool]) -> float:
     """The gap between stated and observed rates in ten equal-width bins, weighted by bin count."""
     _require_shares(probabilities)
-    gaps: defaultdict[int, float] = defaultdict(float)
-    for probability, label in zip(probabilities, labels, strict=True):
-        index = min(int(probability * _CALIBRATION_BINS), _CALIBRATION_BINS - 1)
-        gaps[index] += probability - label
-    return fsum(map(abs, gaps.values())) / len(labels)
+    bins = _bins(probabilities, labels, _CALIBRATION_BINS)
+    return fsum(abs(fsum(p - label for p, label in pairs)) for pairs in bins) / len(labels)
+
+
+def reliability(scores: Sequence[float], labels: Sequence[bool]) -> list[tuple[float, float]]:
+    """The mean score and the share of true labels in each of five equal-width bins that has any."""
+    return [
+        (fmean(score for score, _ in pairs), fmean(label for _, label in pairs))
+        for pairs in _bins(scores, labels, _RELIABILITY_BINS)
+    ]
 
 
 def failure_rate_by_band(scores: Sequence[float], passed: Sequence[bool]) -> list[Band]:
@@ -129,6 +120,15 @@ def failure_rate_by_band(scores: Sequence[float], passed: Sequence[bool]) -> lis
         failed = [not ok for score, ok in zip(scores, passed, strict=True) if holds(score)]
         bands.append(Band(name, len(failed), fmean(failed) if failed else None))
     return bands
+
+
+def _bins(
+    scores: Sequence[float], labels: Sequence[bool], count: int
+) -> list[list[tuple[float, bool]]]:
+    bins: list[list[tuple[float, bool]]] = [[] for _ in range(count)]
+    for score, label in zip(scores, labels, strict=True):
+        bins[min(int(score * count), count - 1)].append((score, label))
+    return [pairs for pairs in bins if pairs]
 
 
 def _require_shares(values: Sequence[float]) -> None:

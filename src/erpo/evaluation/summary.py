@@ -61,14 +61,24 @@ def summarise_calibration(passes: Passes, scores: Mapping[str, Sequence[float]])
         return {}
     all_scores = [score for task_id in tasks for score in scores[task_id]]
     all_passes = [passed for task_id in tasks for passed in passes[task_id]]
-    picks = [
-        _chance_of_right_pick(passes[t], scores.get(t) or [0] * len(passes[t])) for t in passes
-    ]
+    picks = list(chances_by_voting(passes, scores).values())
     return {
         "auc": auc(all_scores, all_passes),
         "bands": [asdict(band) for band in failure_rate_by_band(all_scores, all_passes)],
         "voting": asdict(mean_interval(picks)),
     }
+
+
+def chances_by_voting(passes: Passes, scores: Mapping[str, Sequence[float]]) -> dict[str, float]:
+    """For each problem, the chance that a sample with the best score is right."""
+    return {
+        task: _chance_of_right_pick(group, scores.get(task) or [0] * len(group))
+        for task, group in passes.items()
+    }
+
+
+def usual_ks(n: int) -> list[int]:
+    return [*(k for k in USUAL_KS if k < n), n] if n else []
 
 
 def summarise_change(before: Passes, after: Passes) -> Row:
@@ -93,8 +103,7 @@ def _reason_apart(rows: Sequence[Row]) -> str | None:
 
 
 def _ks(passes: Passes) -> list[int]:
-    n = min(map(len, passes.values()), default=0)
-    return [*(k for k in USUAL_KS if k < n), n] if n else []
+    return usual_ks(min(map(len, passes.values()), default=0))
 
 
 def _pass_rates(passes: Passes, k: int) -> list[float]:

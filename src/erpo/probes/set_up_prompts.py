@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from erpo.probes.asking import request
 from erpo.probes.set_ups import normal_set_up
 from erpo.problems.fences import code_blocks
 from erpo.problems.problem import Problem
@@ -15,16 +16,15 @@ _SHOWN = 3
 _LINES_DROPPED = 20
 
 
-def asking_prompt(problem: Problem, known: Sequence[str], thinking: bool) -> Prompt:
-    earlier = "".join(f"{OPENING_FENCE}{probe}{CLOSING_FENCE}\n" for probe in known)
-    text = (
-        f"{_statement(problem)}\n\n"
-        "Do not solve this problem. Invent one small test input for it, without its answer. Write "
-        "it as Python code that uses no network, and no file that it does not create itself. "
-        + (f"It must differ in structure from these:\n{earlier}" if known else "")
-        + f"End your reply with one fenced block of code that {_duty(problem)}."
+def set_up_request(problem: Problem, known: Sequence[str]) -> str:
+    return request(
+        _statement(problem),
+        wanted="small test input",
+        rules="Write it as Python code that uses no network, and no file that it does not create "
+        "itself.",
+        earlier="".join(f"{OPENING_FENCE}{probe}{CLOSING_FENCE}\n" for probe in known),
+        block=f"of code that {_duty(problem)}",
     )
-    return Prompt(text, thinking=thinking)
 
 
 def begun_prompt(problem: Problem, known: Sequence[str]) -> Prompt:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from erpo.probes import set_up_prompts
+from erpo.probes.asking import request
 from erpo.probes.parsing import probe_in_reply, probe_set
 from erpo.probes.set_ups import can_be_probed
 from erpo.problems.problem import Case, Problem
@@ -61,22 +62,24 @@ def write_probes(
 
 def _asking_prompt(written: WrittenProbes, thinking: bool) -> Prompt:
     problem = written.problem
-    if problem.rules.library_task:
-        return set_up_prompts.asking_prompt(problem, probe_set(problem, written.inputs), thinking)
-    earlier = "\n".join(_shown(problem, probe) for probe in probe_set(problem, written.inputs))
+    ask = set_up_prompts.set_up_request if problem.rules.library_task else _input_request
+    return Prompt(ask(problem, probe_set(problem, written.inputs)), thinking=thinking)
+
+
+def _input_request(problem: Problem, known: Sequence[str]) -> str:
     form = (
         f"one call of `{_name(problem)}` whose arguments are Python literals"
         if problem.kind == "function"
         else "the exact text of the standard input"
     )
-    text = (
-        f"{problem.prompt.strip()}\n\n{problem.starter_code.strip()}\n\n"
-        "Do not solve this problem. Invent one test input for it, without its answer. The input "
-        "must follow the stated format, respect every constraint and be short enough to write out. "
-        + (f"It must differ in structure from these:\n{earlier}\n" if earlier else "")
-        + f"End your reply with one fenced block that holds {form} and nothing else."
+    return request(
+        f"{problem.prompt.strip()}\n\n{problem.starter_code.strip()}",
+        wanted="test input",
+        rules="The input must follow the stated format, respect every constraint and be short "
+        "enough to write out.",
+        earlier="".join(f"{_shown(problem, probe)}\n" for probe in known),
+        block=f"that holds {form} and nothing else",
     )
-    return Prompt(text, thinking=thinking)
 
 
 def _begun_prompt(written: WrittenProbes) -> Prompt:

@@ -6,7 +6,9 @@ import io
 import itertools
 import json
 import re
+import tomllib
 import zlib
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -28,6 +30,9 @@ _CHUNK = 2**16
 
 def read_records(path: Path, without: Collection[str] = ()) -> Iterator[Record]:
     """The file's records, less the fields in `without`. The layout is told from the content."""
+    if path.is_fifo() or path.is_char_device():
+        # The tests are read later, and a run is tied to its inputs by their content.
+        raise InputError(f"{path}: a pipe or a device cannot be read twice. Save it as a file.")
     with _opened(path) as stream:
         # Here and for lines, `map` lets go of a huge record where a loop's variable would not.
         rows = _rows(path, stream, without)
@@ -49,6 +54,20 @@ def read_text(path: Path) -> str:
         text = _TextReader(path, stream).read(limits.RECORD_BYTES + 1)
     _check_record_size(len(text), str(path))
     return text
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with _opened(path) as stream:
+        text = _TextReader(path, stream).read(limits.SETTINGS_BYTES + 1)
+    if len(text) > limits.SETTINGS_BYTES:
+        most = limits.SETTINGS_BYTES // limits.MIB
+        raise InputError(f"{path}: over the limit of {most} MiB for settings.")
+    try:
+        return tomllib.loads(text)
+    except ValueError as error:
+        raise InputError(f"{path}: not valid TOML: {error}.") from None
+    except RecursionError:
+        raise InputError(f"{path}: nested more than {limits.NESTING} deep.") from None
 
 
 @contextmanager
@@ -187,7 +206,7 @@ def _csv_rows(reader: _TextReader) -> Rows:
             break
     else:
         raise InputError(f"{reader.path}: neither JSON nor a table with a 'task_id' column.")
-    if repeated := [name for name in header if name and header.count(name) > 1]:
+    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(f"{reader.path}: the column '{repeated[0]}' appears twice.")
     place = f"line {reader.line}"
     try:

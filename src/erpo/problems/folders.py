@@ -111,7 +111,7 @@ def _statement_record(statement: Path, inputs: list[Path], without: Collection[s
         for file in inputs
         if _PUBLIC.search(os.path.relpath(file, owner).replace(owner.name, "", 1))
     ]
-    hidden = [file for file in inputs if file not in public]
+    hidden = sorted(set(inputs) - set(public), key=_natural_order)
     fields = {
         "task_id": owner.name,
         "prompt": partial(read_text, statement),

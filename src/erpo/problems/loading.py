@@ -5,12 +5,12 @@ from datetime import date
 from pathlib import Path
 
 from erpo.errors import InputError, did_you_mean
-from erpo.problems.files import read_text
 from erpo.problems.folders import problem_records
 from erpo.problems.formats.catalogue import HIDDEN_FIELDS, Format, recognise
 from erpo.problems.hub import source_paths
 from erpo.problems.problem import Problem
 from erpo.problems.record import Record
+from erpo.problems.task_ids import read_task_ids
 
 
 def load_problems(
@@ -28,7 +28,7 @@ def load_problems(
     """
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
-    wanted = None if tasks is None else _read_task_ids(Path(tasks))
+    wanted = None if tasks is None else read_task_ids(Path(tasks))
     problems: list[Problem] = []
     seen: dict[str, str] = {}
     for task_id, layout, record in identified_records(source, without=HIDDEN_FIELDS):
@@ -41,10 +41,10 @@ def load_problems(
                 problems.append(problem)
         if len(problems) == limit and wanted is None:
             break
-    for task_id, line in (wanted or {}).items():
+    for task_id, where in (wanted or {}).items():
         if task_id not in seen:
             hint = did_you_mean(task_id, seen)
-            raise InputError(f"{tasks}, line {line}: no problem has the id '{task_id}'.{hint}")
+            raise InputError(f"{where}: no problem has the id '{task_id}'.{hint}")
     if not problems:
         dated = f" among the {len(seen):,} is within the dates" if seen else "s found"
         raise InputError(f"{source or 'The demo set'}: no problem{dated}.")
@@ -73,11 +73,3 @@ def _is_within(problem: Problem, since: date | None, until: date | None, record:
     if problem.contest_date is None:
         raise record.error("the problem has no 'contest_date' to filter by.")
     return (since or date.min) <= problem.contest_date <= (until or date.max)
-
-
-def _read_task_ids(path: Path) -> dict[str, int]:
-    lines = enumerate(read_text(path).split("\n"), 1)
-    ids = {line.strip(): number for number, line in lines if line.strip()}
-    if not ids:
-        raise InputError(f"{path}: no task ids found. Put one on each line.")
-    return ids

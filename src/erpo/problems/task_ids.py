@@ -1,11 +1,34 @@
-"""Matching the ids in samples and probes files to the loaded problems."""
+"""Files of task ids, and matching the ids in samples and probes files to the loaded problems."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from erpo.errors import InputError, did_you_mean
+from erpo.problems.files import read_records, read_text
 from erpo.problems.problem import Problem
+from erpo.problems.record import Record, decode_json
+
+_NAMES_THE_FIELD = re.compile(r'(?:^|[,;\t"]) *task[ _-]id *(?:$|[,;\t"])', re.I | re.M)
+_JSON_LIST = re.compile(r'\s*\[\s*["\d]')
+
+
+def read_task_ids(path: Path) -> dict[str, str]:
+    """Each id, and where it stands: in a column of records, in a JSON list, or one a line."""
+    text = read_text(path)
+    if _NAMES_THE_FIELD.search(text):
+        records = list(read_records(path))
+    elif _JSON_LIST.match(text):
+        try:
+            records = [Record(str(path), {"task_id": item}) for item in decode_json(text)]
+        except ValueError as error:
+            raise InputError(f"{path}: not a valid JSON list ({error}).") from None
+    else:
+        lines = enumerate(text.split("\n"), 1)
+        records = [Record(f"{path}, line {n}", {"task_id": s}) for n, s in lines if s.strip()]
+    if not records:
+        raise InputError(f"{path}: no task ids found. Put one on each line.")
+    return {record.identifier("task_id"): record.where for record in records}
 
 
 class TaskIndex:

@@ -1,90 +1,73 @@
-"""A training run as one self-contained page."""
+"""A run or a comparison as one self-contained page, and its tables and figures as files."""
 
-from collections import Counter
-from dataclasses import dataclass
+import base64
 from pathlib import Path
-from statistics import fmean
 
-from erpo.reporting.curves import training_curves
+from erpo.reporting.charts import Chart, Lines, colours_of
+from erpo.reporting.contents import Contents, contents_of
+from erpo.reporting.formats import FORMATS, as_csv
+from erpo.reporting.programs import problem_views, programs_that_fit
+from erpo.reporting.reading import read_comparison
 from erpo.reporting.render import write_page
-from erpo.reporting.tables import adaptation_table, percent
+from erpo.reporting.run_tables import problems_table
+from erpo.reporting.tables import Table, with_notes_once
 from erpo.runs import layout
-from erpo.runs.directory import read_record
-from erpo.runs.files import Row, by_task, read_json, read_rows
-
-PROGRAMS_SHOWN = 3
-
-
-@dataclass(frozen=True)
-class Side:
-    """One problem's samples, before or after."""
-
-    samples: int
-    passed: int | None
-    consensus: float | None
-    commonest: list[Row]
+from erpo.runs.files import write_text
 
 
 def write_report(run: Path) -> Path:
-    record, summary = read_record(run), read_json(run / layout.SUMMARY)
-    settings = record["settings"]
-    before, after = _sides(run / layout.BEFORE), _sides(run / layout.AFTER)
-    probes = {row["task_id"]: row["inputs"] for row in read_rows(run / layout.PROBES)}
-    problems = [
-        row | {"before": before[task], "after": after[task], "probes": probes.get(task, [])}
-        for row in read_rows(run / layout.PROBLEMS)
-        if (task := row["task_id"]) in before and task in after
-    ]
-    problems.sort(key=lambda row: (row["before"].passed or 0) - (row["after"].passed or 0))
-    ceiling = (
-        settings["entropy_ceiling"]
-        if settings["method"] == "erpo" and settings["ceiling_weight"]
-        else None
-    )
+    return write_comparison(run, contents_of(read_comparison([run])))
+
+
+def write_comparison(out: Path, contents: Contents) -> Path:
+    from erpo.reporting.drawing import picture
+
+    comparison, colours = contents.comparison, colours_of(contents.comparison)
+
+    def address(chart: Chart) -> str:
+        drawn = picture(chart, colours, "svg", standalone=False)
+        return "data:image/svg+xml;base64," + base64.b64encode(drawn).decode()
+
+    def legend(charts: dict[str, Chart]) -> list[str]:
+        lines = (chart for chart in charts.values() if isinstance(chart, Lines))
+        return list(dict.fromkeys(series.arm for chart in lines for series in chart.series))
+
+    found = {findings.problems: findings for findings in contents.findings.values()}
+    views = {s.title: problem_views(s, found.get(s)) for s in comparison.sets}
     return write_page(
-        run,
-        "adapt.html",
-        record=record,
-        answer=_answer(summary),
-        table=adaptation_table(summary),
-        curves=training_curves(read_rows(run / layout.METRICS), ceiling),
-        problems=problems,
+        out,
+        "comparison.html",
+        title=comparison.title,
+        records=comparison.records,
+        answer=contents.answer,
+        sections=contents.sections,
+        tables=with_notes_once(contents.tables),
+        colours=colours,
+        address=address,
+        legend=legend,
+        views=views,
+        shown=programs_that_fit([view for listed in views.values() for view in listed]),
+        seeds=any(len(arm.runs) > 1 for problems in comparison.sets for arm in problems.arms),
     )
 
 
-def _answer(summary: Row) -> str:
-    before, after = summary["before"], summary["after"]
-    if not summary["change"]:
-        shares = (percent(side["consensus"]) for side in (before, after))
-        return "Consensus went from {}% to {}%.".format(*shares)
-    change = summary["change"]["1"]
-    verdict = "a gain" if change["low"] > 0 else "a loss" if change["high"] < 0 else "within chance"
-    rates = (percent(side["pass_at_k"]["1"]) for side in (before, after))
-    return "pass@1 went from {}% to {}%: {}.".format(*rates, verdict)
+def write_files(out: Path, contents: Contents) -> None:
+    from erpo.reporting.drawing import picture
 
-
-def _sides(folder: Path) -> dict[str, Side]:
-    verdicts = by_task(read_rows(folder / layout.VERDICTS))
-    scores = {row["task_id"]: row["scores"] for row in read_rows(folder / layout.SCORES)}
-    return {
-        task_id: _side(
-            [row["solution"] for row in rows], verdicts.get(task_id), scores.get(task_id)
-        )
-        for task_id, rows in by_task(read_rows(folder / layout.SAMPLES)).items()
-    }
-
-
-def _side(
-    programs: list[str | None], verdicts: list[Row] | None, scores: list[float] | None
-) -> Side:
-    commonest = [
-        {
-            "program": program,
-            "count": count,
-            "verdict": verdicts[programs.index(program)] if verdicts else None,
-            "score": scores[programs.index(program)] if scores else None,
-        }
-        for program, count in Counter(programs).most_common(PROGRAMS_SHOWN)
-    ]
-    passed = sum(row["passed"] for row in verdicts) if verdicts else None
-    return Side(len(programs), passed, fmean(scores) if scores else None, commonest)
+    tables, figures = out / layout.TABLES, out / layout.FIGURES
+    tables.mkdir(exist_ok=True)
+    figures.mkdir(exist_ok=True)
+    for name, table in contents.tables.items():
+        for suffix, form in FORMATS.items():
+            write_text(tables / f"{name}.{suffix}", form(table))
+    for name, found in contents.findings.items():
+        write_text(tables / f"problems-{name}.csv", as_csv(problems_table(found)))
+    if changes := contents.changes:
+        rows = [list(map(str, row.values())) for row in changes]
+        write_text(tables / "changes.csv", as_csv(Table(list(changes[0]), rows)))
+    colours = colours_of(contents.comparison)
+    for section in contents.sections:
+        for name, chart in section.charts.items():
+            for kind in ("svg", "png"):
+                drawn = picture(chart, colours, kind, standalone=True)
+                (figures / f"{name}.{kind}").write_bytes(drawn)

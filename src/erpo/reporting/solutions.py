@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from erpo.reporting.render import write_page
-from erpo.reporting.tables import Table, about_tasks
+from erpo.reporting.tables import Table, about_tasks, printable
 from erpo.runs import layout
 from erpo.runs.directory import read_record
 from erpo.runs.files import Row, by_task, read_json, read_rows
@@ -65,22 +65,21 @@ def explanation(pick: Row) -> str:
         if split["example"]:
             lines += ["To settle it, add this to the statement with the right output:"]
             lines += [split["example"]]
-    # A program's output must not steer the terminal.
-    return "".join(
-        c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in "\n".join(lines)
-    )
+    return printable("\n".join(lines))
 
 
-def write_solutions_report(run: Path) -> Path:
-    summary = read_json(run / layout.SUMMARY)
+def write_solutions_report(run: Path, out: Path | None = None) -> Path:
+    record, summary = read_record(run), read_json(run / layout.SUMMARY)
     samples = by_task(read_rows(run / layout.SAMPLES))
     grids = {row["task_id"]: row["grid"] for row in read_rows(run / layout.PICKS)}
     prompts = {row["task_id"]: row["prompt"] for row in read_rows(run / layout.PROBLEMS)}
     picks = sorted(read_rows(run / layout.SOLUTIONS), key=lambda row: row["confidence"])
     return write_page(
-        run,
+        out or run,
         "solve.html",
-        record=read_record(run),
+        title=f"erpo solve: {record['source']}",
+        record=record,
+        records={run.name: record},
         summary=summary,
         table=solutions_table(summary),
         picks=picks,

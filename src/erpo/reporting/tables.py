@@ -1,6 +1,6 @@
 """A run's figures as tables of text, for the terminal and the page alike."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from erpo.runs.files import Row
 
@@ -19,7 +19,7 @@ APART = {
     "no_probe": "were not trained on: no usable probe",
 }
 TASKS_NAMED = 3
-WITH_TESTS = "Percent, with 95% intervals over problems."
+WITH_TESTS = "Percent, with 95% intervals over problems only: another seed may differ."
 WITHOUT_TESTS = "Percent. Without hidden tests pass@k is unknown: agreement is not correctness."
 
 
@@ -28,13 +28,36 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     notes: list[str] = field(default_factory=list)
+    title: str = ""
 
     def __str__(self) -> str:
         widths = [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
         lines = [
             "   ".join(map(str.ljust, row, widths)).rstrip() for row in [self.header, *self.rows]
         ]
-        return "\n".join([*lines, *([""] if self.notes else []), *self.notes])
+        heading = [self.title, "-" * len(self.title)] if self.title else []
+        return "\n".join([*heading, *lines, *([""] if self.notes else []), *self.notes])
+
+
+def with_notes_once(tables: dict[str, Table]) -> dict[str, Table]:
+    """For showing tables together: a note stays under the first that has it."""
+    first = {note: name for name, table in reversed(tables.items()) for note in table.notes}
+    return {
+        name: replace(table, notes=[note for note in table.notes if first[note] == name])
+        for name, table in tables.items()
+    }
+
+
+def report_text(report: Row) -> str:
+    """What `erpo.report` returned, for a terminal."""
+    tables = with_notes_once({name: Table(**table) for name, table in report["tables"].items()})
+    parts = ["\n".join(report["answer"]), *map(str, tables.values()), f"Report: {report['page']}"]
+    return printable("\n\n".join(filter(None, parts)))
+
+
+def printable(text: str) -> str:
+    """What programs and files hold must not steer the terminal."""
+    return "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in text)
 
 
 def evaluation_table(summary: Row) -> Table:
@@ -43,7 +66,7 @@ def evaluation_table(summary: Row) -> Table:
         rows.append([_voting_title(summary), _with_interval(**voting)])
     rows += [[title, percent(summary[name])] for name, title in _known_shares(summary)]
     verdicts = ", ".join(f"{count} {status}" for status, count in summary["statuses"].items())
-    notes = [f"Verdicts: {verdicts}.", *_calibration(summary), *_caveats(summary)]
+    notes = [f"Verdicts: {verdicts}.", *_calibration(summary), *caveats(summary)]
     return Table([f"{summary['problems']} problems", "% (95% interval)"], rows, notes)
 
 
@@ -63,7 +86,7 @@ def adaptation_table(summary: Row) -> Table:
         rows.append([title, *(percent(side[name]) for side in sides), change])
     change = f"{after['length'] - before['length']:+.0f}"
     rows.append(["tokens a reply", *(f"{side['length']:.0f}" for side in sides), change])
-    notes = [WITH_TESTS if ks else WITHOUT_TESTS, *_collapse(summary), *_caveats(before)]
+    notes = [WITH_TESTS if ks else WITHOUT_TESTS, *_collapse(summary), *caveats(before)]
     header = [f"{before['problems']} problems", "before", "after", "change"]
     return Table(header, rows, notes + _counted_apart(summary["skipped"]))
 
@@ -95,8 +118,12 @@ def _collapse(summary: Row) -> list[str]:
     ]
 
 
-def percent(share: float, sign: str = "") -> str:
-    return f"{100 * share:{sign}.1f}"
+def percent(share: float | None, sign: str = "") -> str:
+    return "" if share is None else f"{100 * share:{sign}z.1f}"
+
+
+def number(value: float | None, places: int) -> str:
+    return "" if value is None else f"{value:.{places}f}"
 
 
 def _estimate(change: Row) -> Row:
@@ -111,7 +138,7 @@ def _with_interval(mean: float, low: float, high: float, sign: str = "") -> str:
     return f"{percent(mean, sign)} ({percent(low, sign)} to {percent(high, sign)})"
 
 
-def _caveats(summary: Row) -> list[str]:
+def caveats(summary: Row) -> list[str]:
     notes = _counted_apart(summary.get("counted_apart", {}))
     if summary.get("n") != summary.get("most_samples"):
         counts = f"{summary['n']} to {summary['most_samples']}"

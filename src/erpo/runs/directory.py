@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,18 @@ from typing import Any
 from erpo.errors import InputError
 from erpo.problems.folders import source_files
 from erpo.problems.problem import Problem
+from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
 from erpo.runs.files import read_json, write_json
 from erpo.settings import Settings
+from erpo.shortages import explaining_shortages
 
 FORMAT = 1
 LIBRARIES = ("erpo", "torch", "transformers", "peft", "accelerate")
-# These change no result, or change it only through something else that is compared.
+# These change a result only by chance or rounding, or through something else that is compared.
 FREE_SETTINGS = frozenset(
     {"workers", "concurrency", "endpoint", "config", "preset", "tasks", "samples", "probes"}
+    | {"sampler", "parallel", "offload", "trackers"}
 )
 
 
@@ -34,6 +37,15 @@ def read_record(folder: Path) -> dict[str, Any]:
             f"{folder} was written by a newer erpo (format {version}). Upgrade to open it."
         )
     return record
+
+
+def released_settings(folder: Path, command: str) -> dict[str, Any]:
+    """Those of a run that version 0.1.0 began: it keeps them where defaults have changed since."""
+    record = read_record(folder) if (folder / layout.RECORD).exists() else {}
+    settings = record.get("settings", {})
+    if record.get("command") != command or "sampler" in settings:
+        return {}
+    return {name: value for name, value in settings.items() if name not in FREE_SETTINGS}
 
 
 def describe_run(
@@ -57,8 +69,15 @@ def describe_run(
 
 
 @contextmanager
-def open_run(folder: Path, record: dict[str, Any]) -> Iterator[None]:
-    """Starts a run in an empty folder, or resumes the same run."""
+def open_run(folder: Path, record: dict[str, Any], ranks: Ranks = ALONE) -> Iterator[None]:
+    """Starts a run in an empty folder, or resumes the same run. The first rank holds the lock."""
+    with ExitStack() as held, explaining_shortages():
+        ranks.on_first(lambda: held.enter_context(_claimed(folder, record)))
+        yield
+
+
+@contextmanager
+def _claimed(folder: Path, record: dict[str, Any]) -> Iterator[None]:
     with _locked(folder):
         stored = {path.name for path in folder.iterdir()} - {f".{layout.RECORD}.partial"}
         if stored and layout.RECORD not in stored:

@@ -13,14 +13,18 @@ from erpo.sampling.weights import Weights
 ADAPTER_CONFIG = "adapter_config.json"
 
 
-def find_weights(model: str) -> Weights:
+def find_weights(model: str, seen: frozenset[Path] = frozenset()) -> Weights:
     """A hub name, a model's folder, an adapter's folder or a run directory."""
     folder = Path(model).expanduser()
+    if folder.resolve() in seen:
+        raise InputError(f"The model {model} names itself as its own base.")
+    seen |= {folder.resolve()}
     if (folder / layout.RECORD).exists():
         checkpoint = Checkpoints(folder).folder(kept_step(folder))
-        return find_weights(str(checkpoint or read_record(folder)["starting_model"]))
+        name = checkpoint or _named_model(folder / layout.RECORD, "starting_model")
+        return find_weights(str(name), seen)
     if (folder / ADAPTER_CONFIG).exists():
-        base = find_weights(read_json(folder / ADAPTER_CONFIG)["base_model_name_or_path"])
+        base = find_weights(_named_model(folder / ADAPTER_CONFIG, "base_model_name_or_path"), seen)
         return replace(base, adapter=folder.resolve())
     if (folder / "config.json").exists():
         marks = (folder / layout.EXPORT_RECORD, folder.parent.parent / layout.RECORD)
@@ -38,6 +42,13 @@ def kept_step(run: Path) -> int:
     if not (steps := Checkpoints(run).steps()):
         raise InputError(f"{run} has no checkpoint yet. Run its `erpo adapt` again to resume it.")
     return steps[-1]
+
+
+def _named_model(file: Path, key: str) -> str:
+    fields = read_json(file)
+    if not isinstance(fields, dict) or not isinstance(name := fields.get(key), str):
+        raise InputError(f"{file}: '{key}' must name a model.")
+    return name
 
 
 def _require_on_hub(name: str) -> None:

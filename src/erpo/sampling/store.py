@@ -1,15 +1,16 @@
 """A run's samples, kept in a file that grows as they are drawn."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from erpo.errors import InputError
 from erpo.problems.problem import Problem
 from erpo.problems.samples import Sample, load_samples
-from erpo.progress import tracked
+from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
-from erpo.runs.files import Row, append_rows, resume_rows, write_rows
+from erpo.runs.files import Row, write_rows
+from erpo.runs.stages import stored_groups
 from erpo.sampling.programs import DEFAULT_N, sample_programs
 from erpo.sampling.sampler import Sampler
 from erpo.settings import ProgramSettings
@@ -23,27 +24,23 @@ def drawn_samples(
     problems: Sequence[Problem],
     sampler: Callable[[], Sampler],
     settings: ProgramSettings,
+    ranks: Ranks = ALONE,
 ) -> tuple[Samples, Row]:
     """The model draws those that `folder` does not have yet. Also returns what they all cost."""
-    n, path = settings.n or DEFAULT_N, folder / layout.SAMPLES
-    stored = resume_rows(path, {problem.task_id: n for problem in problems})
-    if missing := [problem for problem in problems if problem.task_id not in stored]:
+    n = settings.n or DEFAULT_N
+
+    def draw(missing: Sequence[Problem]) -> Iterator[list[Row]]:
         attempts = sample_programs(sampler(), missing, n, settings, "evaluation")
         clock = time.perf_counter()
-        for attempt in tracked(attempts, "Sampling", len(missing)):
-            task_id, seconds, clock = (
-                attempt.problem.task_id,
-                time.perf_counter() - clock,
-                time.perf_counter(),
-            )
-            rows: list[Row] = [
-                _row(task_id, Sample(program, reply.cut_off, reply.length))
-                | {"reply": reply.text, "seconds": seconds / n}
+        for attempt in attempts:
+            seconds, clock = time.perf_counter() - clock, time.perf_counter()
+            yield [
+                _row(attempt.problem.task_id, Sample(program, reply.cut_off, reply.length))
+                | {"reply": reply.text, "seconds": seconds / n / ranks.size}
                 for program, reply in zip(attempt.programs, attempt.group.completions, strict=True)
             ]
-            if rows:
-                stored[task_id] = rows
-                append_rows(path, rows)
+
+    stored = stored_groups(folder / layout.SAMPLES, problems, n, draw, "Sampling", ranks)
     if not stored:
         raise InputError("Every prompt is too long for the model, or for --max-prompt-tokens.")
     rows = [row for group in stored.values() for row in group]

@@ -11,7 +11,6 @@ import errno
 import functools
 import os
 import sys
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -57,7 +56,8 @@ _OWN_PACKAGE = Path(__file__).resolve().parents[1]
 def require_linux() -> None:
     if sys.platform != "linux":
         raise SandboxError(
-            "Programs run only in a Linux sandbox. Use WSL 2 on Windows, or a Linux container."
+            "This runs programs, which needs Linux. Use WSL 2 on Windows, or a Linux container: "
+            "docs/install.md has the line for Docker."
         )
 
 
@@ -170,7 +170,7 @@ def _seccomp() -> Any:
 
 
 def _exported(rules: Any) -> bytes:
-    with tempfile.TemporaryFile() as file:
+    with os.fdopen(os.memfd_create("erpo"), "w+b") as file:  # The disk may be full.
         rules.export_bpf(file)
         file.seek(0)
         return file.read()

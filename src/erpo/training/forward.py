@@ -4,6 +4,7 @@ Tensor names end in their axes: N distinct prefixes, T response tokens, V the vo
 """
 
 import bisect
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,16 +15,17 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from erpo.sampling.local.attention import TreeAttention
 from erpo.sampling.local.draw import tempered_logprobs
 from erpo.sampling.local.model import LocalModel
 from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.training.micro_batches import Rollout, micro_batches
 
-USUAL_TOKENS = {"cpu": 1024, "cuda": 8192}
+USUAL_TOKENS = {"cpu": 1024, "cuda": 16384}
 MOST_TOKENS = 16384
 LOGITS_AT_ONCE = {"cpu": 6 * 2**20, "cuda": 2**27}
 FEWEST_LOGIT_ROWS = 32
+# Of working memory: a logit and its gradients take about 32, which have to fit beside it.
+BYTES_TO_A_LOGIT = 192
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,21 @@ class Chunk:
 
 class MicroBatch:
     def __init__(self, model: LocalModel, rollouts: Sequence[Rollout]) -> None:
-        self._model = model
+        self._model, self._rollouts = model, rollouts
         self._tree = PrefixTree.of([r.prompt + r.tokens[:-1] for r in rollouts])
+        places = itertools.count()
         entries = sorted(
-            (node, token, logprob, r.advantage)
+            (node, token, logprob, r.advantage * importance, next(places))
             for r, path in zip(rollouts, self._tree.paths, strict=True)
-            for node, token, logprob in zip(
-                path[len(r.prompt) - 1 :], r.tokens, r.logprobs, strict=True
+            for node, token, logprob, importance in zip(
+                path[len(r.prompt) - 1 :],
+                r.tokens,
+                r.logprobs,
+                r.importance or [1.0] * len(r.tokens),
+                strict=True,
             )
         )
-        node_T, token_T, self.sampled_logprobs_T, self.advantages_T = (
+        node_T, token_T, self.sampled_logprobs_T, self.advantages_T, self._place_T = (
             torch.tensor(column, device=model.device) for column in zip(*entries, strict=True)
         )
         self._node_N, prefix_T = node_T.unique_consecutive(return_inverse=True)
@@ -56,7 +63,8 @@ class MicroBatch:
 
     def _chunks(self, prefix_T: Tensor, token_T: Tensor) -> Iterator[Chunk]:
         model, prefixes = self._model, prefix_T.tolist()
-        rows = max(FEWEST_LOGIT_ROWS, LOGITS_AT_ONCE[model.device.type] // model.config.vocab_size)
+        logits = min(LOGITS_AT_ONCE[model.device.type], model.working_memory // BYTES_TO_A_LOGIT)
+        rows = max(FEWEST_LOGIT_ROWS, logits // model.config.vocab_size)
         for first in range(0, len(self._node_N), rows):
             tokens = slice(*(bisect.bisect_left(prefixes, edge) for edge in (first, first + rows)))
             yield Chunk(
@@ -71,7 +79,7 @@ class MicroBatch:
                 tokens = torch.tensor([tree.tokens], device=model.device)
                 logits: Tensor = model.network(input_ids=tokens, use_cache=False).logits
                 return logits[0, self._node_N]
-            attend = TreeAttention(tree, model.device, model.dtype)
+            attend = model.tree_attention(tree)
             with _recomputing(model, len(tree.tokens)):
                 return model.hidden_states(tree.tokens, tree.depths, attend)[self._node_N]
 
@@ -80,21 +88,33 @@ class MicroBatch:
             logits_NV = self._model.head(states) if self._model.fast else states
         return tempered_logprobs(logits_NV, temperature)
 
+    def by_rollout(self, values_T: Tensor) -> dict[Rollout, list[float]]:
+        lengths = [len(rollout.tokens) for rollout in self._rollouts]
+        parts = values_T[self._place_T.argsort()].cpu().split(lengths)
+        return {r: part.tolist() for r, part in zip(self._rollouts, parts, strict=True)}
+
 
 def plan(model: LocalModel, rollouts: Sequence[Rollout]) -> Iterator[MicroBatch]:
     """On the plain path nothing is shared or padded: each sample goes alone."""
     if not model.fast:
         return (MicroBatch(model, [rollout]) for rollout in rollouts)
     layers, kept, recomputed = _bytes_a_token(model)
-    usual = min(USUAL_TOKENS[model.device.type], model.working_memory // (layers * kept))
-    most = min(MOST_TOKENS, model.working_memory // (layers * recomputed + 2 * kept))
+    usual = min(USUAL_TOKENS[model.device.type], _room(model) // (layers * kept))
+    most = min(MOST_TOKENS, _room(model) // (layers * recomputed + 2 * kept))
     return (MicroBatch(model, batch) for batch in micro_batches(rollouts, usual, most))
+
+
+def _room(model: LocalModel) -> int:
+    """Bytes for activations. On a GPU they share the working memory with autocast's weights."""
+    casts = model.fused and model.head.weight.dtype != model.dtype
+    return max(model.working_memory - casts * model.size * model.dtype.itemsize, 1)
 
 
 def _bytes_a_token(model: LocalModel) -> tuple[int, int, int]:
     """The layers, and what one holds for the backward pass: if kept, and if recomputed."""
     config, size = model.config, model.head.weight.dtype.itemsize
-    kept = 8 * config.hidden_size + size * (9 * config.hidden_size + 4 * config.intermediate_size)
+    numbers = 9 * config.hidden_size + 4 * config.intermediate_size
+    kept = 8 * config.hidden_size + numbers * (model.dtype.itemsize if model.fused else size)
     return config.num_hidden_layers, kept, size * config.hidden_size
 
 
@@ -102,7 +122,7 @@ def _bytes_a_token(model: LocalModel) -> tuple[int, int, int]:
 def _recomputing(model: LocalModel, tokens: int) -> Iterator[None]:
     """Checkpoints only as many layers as memory demands."""
     layers, kept, recomputed = _bytes_a_token(model)
-    excess = layers * kept - model.working_memory / tokens
+    excess = layers * kept - _room(model) / tokens
     count = math.ceil(excess / (kept - recomputed)) if torch.is_grad_enabled() else 0
     chosen = model.network.model.layers[: max(count, 0)]
     for layer in chosen:

@@ -1,7 +1,7 @@
 """The one training loop: resume, step, watch for collapse, save."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from statistics import fmean
 
@@ -9,10 +9,11 @@ from erpo.errors import BrokenModelError
 from erpo.progress import say, time_left
 from erpo.runs import layout
 from erpo.runs.checkpoints import Checkpoints
-from erpo.runs.files import Row, append_rows, read_json, read_rows, write_json, write_rows
+from erpo.runs.files import Row, read_json, read_rows, write_json
 from erpo.sampling.programs import DEFAULT_N
 from erpo.training.health import Symptom, Vitals, worst_symptom
 from erpo.training.step import Experience, Trainer
+from erpo.training.trackers import logging_metrics
 
 # Larger models are saved less often. The clock has no say, so a seed repeats its checkpoints.
 WEIGHTS_SAVED_A_STEP = 500_000_000
@@ -20,22 +21,29 @@ WEIGHTS_SAVED_A_STEP = 500_000_000
 
 def train(trainer: Trainer, start: Mapping[str, Vitals], run: Path) -> Row:
     """Leaves the policy at the checkpoint that the run keeps, and says which and why."""
-    checkpoints = Checkpoints(run)
-    if not (run / layout.TRAINING_RESULT).exists():
-        write_json(run / layout.TRAINING_RESULT, _run_steps(trainer, start, run, checkpoints))
-    result: Row = read_json(run / layout.TRAINING_RESULT)
+    ranks, path = trainer.ranks, run / layout.TRAINING_RESULT
+    checkpoints = Checkpoints(run, ranks)
+    if not ranks.on_first(path.exists):
+        done = max(checkpoints.steps(), default=0)
+        trainer.policy.restore(checkpoints.folder(done))
+        history = ranks.on_first(lambda: read_rows(run / layout.METRICS)[:done])
+        with logging_metrics(run, history, trainer.settings, ranks) as log:
+            ending = _run_steps(trainer, start, history, checkpoints, log)
+        ranks.on_first(lambda: write_json(path, ending))
+    result: Row = ranks.on_first(lambda: read_json(path))
     checkpoints.keep_only([result["kept_step"]])
     trainer.policy.restore(checkpoints.folder(result["kept_step"]))
     return result
 
 
 def _run_steps(
-    trainer: Trainer, start: Mapping[str, Vitals], run: Path, checkpoints: Checkpoints
+    trainer: Trainer,
+    start: Mapping[str, Vitals],
+    history: list[Row],
+    checkpoints: Checkpoints,
+    log: Callable[[Row], None],
 ) -> Row:
     steps, done = trainer.settings.steps, max(checkpoints.steps(), default=0)
-    trainer.policy.restore(checkpoints.folder(done))
-    history = read_rows(run / layout.METRICS)[:done]
-    write_rows(run / layout.METRICS, history)
     healthy = history[-1]["healthy_checkpoint"] if history else 0
     samples_compared = min(trainer.settings.group_size, trainer.settings.n or DEFAULT_N)
     trained = sum(weight.numel() for weight in trainer.policy.weights.values())
@@ -57,7 +65,7 @@ def _run_steps(
             healthy = step - 1
 
         history.append(trainer.learn(step, experience) | {"healthy_checkpoint": healthy})
-        append_rows(run / layout.METRICS, history[-1:])
+        log(history[-1])
         say(_progress_line(history, steps))
         if step % save_every == 0 or step == steps:
             checkpoints.save(step, trainer.policy.save)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from erpo.sampling.local.prefix_tree import shared_length
 
@@ -17,6 +17,19 @@ class Rollout:
     logprobs: tuple[float, ...]
     """As the sampler saw them."""
     advantage: float
+    importance: tuple[float, ...] = ()
+    """A weight for each token's advantage, where the sampler is not the trainer's own model."""
+
+
+def share_of_rank(rollouts: Sequence[Rollout], rank: int, size: int) -> list[Rollout]:
+    """About equal in tokens. Samples with a common prefix mostly stay together."""
+    ordered, total = sorted(rollouts), sum(len(rollout.tokens) for rollout in rollouts)
+    ends = accumulate(len(rollout.tokens) for rollout in ordered)
+    return [
+        rollout
+        for rollout, end in zip(ordered, ends, strict=True)
+        if (end - len(rollout.tokens) / 2) * size // total == rank
+    ]
 
 
 def micro_batches(

@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 NEGATIVE_ADVANTAGE_CAP = 3.0
-# Keeps exp() finite on a token that one model all but rules out.
+# These two are verl's, which the paper ran on. The first keeps exp() finite on a token that one
+# model all but rules out, and the second keeps such a token from outweighing the whole update.
 LOG_RATIO_BOUND = 20.0
-# As in verl, which the paper ran on: one such token must not outweigh the whole update.
 TOKEN_KL_CAP = 10.0
 
 

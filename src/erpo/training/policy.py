@@ -1,4 +1,7 @@
-"""The model being trained: one exact gradient for an update, however it is divided."""
+"""The model being trained: one exact gradient for an update, however it is divided.
+
+Every rank is given all of an update's rollouts, computes its share, and gets the same figures.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -8,18 +11,19 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from accelerate import Accelerator
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from erpo.errors import InputError
+from erpo.ranks import ALONE, Ranks
 from erpo.sampling.local.model import LocalModel
 from erpo.settings import AdaptSettings
 from erpo.training.forward import MicroBatch, plan
-from erpo.training.micro_batches import Rollout
+from erpo.training.micro_batches import Rollout, share_of_rank
 from erpo.training.objective import Objective, clipped_policy_loss, k3_kl, token_entropy
-
-STATE_FILE = "trainer.safetensors"
+from erpo.training.optimizer import AdamW, room_for
+from erpo.training.parallel import Replicated, Sharded, trained_weights
+from erpo.training.placement import place
 
 
 @dataclass(frozen=True)
@@ -38,68 +42,83 @@ class Update:
 
 
 class Policy:
-    def __init__(self, model: LocalModel, objective: Objective, settings: AdaptSettings) -> None:
-        self.model, self._objective, self._settings = model, objective, settings
-        self._accelerator = Accelerator(cpu=model.device.type == "cpu")
-        if self._accelerator.num_processes > 1:
-            raise InputError("erpo adapt runs in one process: start it without a launcher.")
-        self.weights = {n: p for n, p in model.network.named_parameters() if p.requires_grad}
-        self._starting = [p.detach().clone() for p in self.weights.values()]
-        self._optimizer = self._accelerator.prepare(
-            torch.optim.AdamW(self.weights.values(), weight_decay=settings.weight_decay, fused=True)
-        )
+    def __init__(
+        self, model: LocalModel, objective: Objective, settings: AdaptSettings, ranks: Ranks = ALONE
+    ) -> None:
+        self.model, self._objective, self._settings, self._ranks = model, objective, settings, ranks
+        self.placement = place(model, settings, ranks)
+        offloaded = self.placement.offloaded
+        self._starting = [
+            _smallest_copy(weight, model.dtype, offloaded)
+            for weight in trained_weights(model).values()
+        ]
+        self._parallel = (Sharded if self.placement.sharded else Replicated)(model, ranks)
+        self.weights = self._parallel.weights
+        self._optimizer = AdamW(self._parallel.own, settings.weight_decay, offloaded)
         self._ceiling_was_active = False
 
     def update(self, rollouts: Sequence[Rollout], learning_rate: float) -> Update:
         """One optimiser update. One that is not finite leaves the weights as they are."""
         loss, kl, entropy = self.accumulate_gradient(rollouts)
-        norm = self._accelerator.clip_grad_norm_(
-            self.weights.values(), self._settings.gradient_clip
-        )
-        update = Update(sum(len(r.tokens) for r in rollouts), loss, kl, entropy, float(norm))
+        gradients, norm = self._parallel.take_gradients()
+        update = Update(sum(len(r.tokens) for r in rollouts), loss, kl, entropy, norm)
         if not update.skipped:
-            self._optimizer.param_groups[0]["lr"] = learning_rate
-            self._optimizer.step()
+            if norm > self._settings.gradient_clip:
+                torch._foreach_mul_(list(gradients.values()), self._settings.gradient_clip / norm)
+            self._optimizer.step(gradients, learning_rate)
+        self._parallel.publish()
         return update
 
     def accumulate_gradient(self, rollouts: Sequence[Rollout]) -> tuple[float, float, float]:
-        """Leaves the gradient on the weights, and returns the loss, the KL and the entropy.
+        """Leaves this rank's part of the gradient on the weights. Returns loss, KL and entropy.
 
         The ceiling's gradient needs the whole update's entropy before any backward pass. That
         costs a forward pass, so it is paid only while the ceiling is active; when the ceiling
         turns out to have come on, the update is computed again.
         """
         objective, tokens = self._objective, sum(len(r.tokens) for r in rollouts)
-        slope = 0.0
+        own, slope = self._share(rollouts), 0.0
         if self._ceiling_was_active:
-            slope = objective.ceiling_slope(self._entropy_sum(rollouts) / tokens)
-        loss, kl, entropy = self._backward(rollouts, slope, tokens)
+            (entropy_sum,) = self._ranks.sum([self._entropy_sum(own)])
+            slope = objective.ceiling_slope(entropy_sum / tokens)
+        loss, kl, entropy = self._backward(own, slope, tokens)
         if not self._ceiling_was_active and (slope := objective.ceiling_slope(entropy)):
-            loss, kl, entropy = self._backward(rollouts, slope, tokens)
+            loss, kl, entropy = self._backward(own, slope, tokens)
         self._ceiling_was_active = slope > 0
         return loss + objective.entropy_ceiling(entropy), kl, entropy
 
-    def _backward(
-        self, rollouts: Sequence[Rollout], slope: float, tokens: int
-    ) -> tuple[float, float, float]:
-        for weight in self.weights.values():
-            weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad.zero_()
+    def logprobs(self, rollouts: Sequence[Rollout]) -> dict[Rollout, list[float]]:
+        """Of each rollout's tokens, under the weights as they are now."""
+        found: dict[Rollout, list[float]] = {}
+        for batch in plan(self.model, self._share(rollouts)):
+            found |= batch.by_rollout(self._token_logprobs(batch))
+        return {r: values for part in self._ranks.gather(found) for r, values in part.items()}
+
+    def _share(self, rollouts: Sequence[Rollout]) -> list[Rollout]:
+        return share_of_rank(rollouts, self._ranks.rank, self._ranks.size)
+
+    def _backward(self, own: Sequence[Rollout], slope: float, tokens: int) -> list[float]:
         # Only with the KL and the ceiling both off does a masked sample have no gradient.
         all_count = bool(self._objective.kl_weight or slope)
-        active = [r for r in rollouts if all_count or r.advantage]
-        silent = [r for r in rollouts if not (all_count or r.advantage)]
+        batches = list(plan(self.model, [r for r in own if all_count or r.advantage]))
+        silent = [r for r in own if not (all_count or r.advantage)]
+        # The starting weights come first, into the memory that the gradients will take.
+        self.model.network.zero_grad()
+        starting = self._starting_logprobs(batches)
+        for weight in self.weights.values():
+            weight.grad = torch.zeros_like(weight, dtype=torch.float32)
         sums = torch.tensor(
             [0.0, 0.0, self._entropy_sum(silent)], dtype=torch.float64, device=self.model.device
         )
-        for batch in plan(self.model, active):
-            sums += self._backward_micro_batch(batch, slope, tokens)
-        loss, kl, entropy = (sums / tokens).tolist()
-        return loss, kl, entropy
+        for batch, starting_T in zip(batches, starting, strict=True):
+            sums += self._backward_micro_batch(batch, starting_T, slope, tokens)
+        return [total / tokens for total in self._ranks.sum(sums.tolist())]
 
-    def _backward_micro_batch(self, batch: MicroBatch, slope: float, tokens: int) -> Tensor:
+    def _backward_micro_batch(
+        self, batch: MicroBatch, starting_T: Tensor | None, slope: float, tokens: int
+    ) -> Tensor:
         """Each chunk of logits is differentiated and dropped before the next is made."""
         objective = self._objective
-        starting_T = self._starting_logprobs(batch) if objective.kl_weight else None
         states = batch.states()
         gradients: list[Any] = []
         sums = []
@@ -121,68 +140,87 @@ class Policy:
                 else k3_kl(logprobs_T, starting_T[chunk.tokens]).sum()
             )
             loss = policy + objective.kl_weight * kl
-            self._accelerator.backward((loss + slope * entropy) / tokens)
+            ((loss + slope * entropy) / tokens).backward()
             gradients.append(chunk_states.grad)
             sums.append(torch.stack([loss, kl, entropy]).detach())
-        self._accelerator.backward(states, gradient=torch.cat(gradients))
+        states.backward(torch.cat(gradients))
         return torch.stack(sums).sum(0)
 
     @torch.no_grad()
     def _entropy_sum(self, rollouts: Sequence[Rollout]) -> float:
-        total = 0.0
+        total = torch.zeros((), dtype=torch.float64, device=self.model.device)
         for batch in plan(self.model, rollouts):
             states = batch.states()
             for chunk in batch.chunks:
                 logprobs_NV = batch.logprobs(states[chunk.prefixes], self._objective.temperature)
-                total += token_entropy(logprobs_NV)[chunk.prefix_T].sum().item()
-        return total
+                total += token_entropy(logprobs_NV)[chunk.prefix_T].sum()
+        return total.item()
 
     @torch.no_grad()
-    def _starting_logprobs(self, batch: MicroBatch) -> Tensor:
-        with self._starting_weights():
-            states, temperature = batch.states(), self._objective.temperature
-            return torch.cat(
-                [
-                    batch.logprobs(states[c.prefixes], temperature)[c.prefix_T, c.token_T]
-                    for c in batch.chunks
-                ]
-            )
+    def _token_logprobs(self, batch: MicroBatch) -> Tensor:
+        states, temperature = batch.states(), self._objective.temperature
+        return torch.cat(
+            [
+                batch.logprobs(states[c.prefixes], temperature)[c.prefix_T, c.token_T]
+                for c in batch.chunks
+            ]
+        )
+
+    def _starting_logprobs(self, batches: Sequence[MicroBatch]) -> Sequence[Tensor | None]:
+        if not (self._objective.kl_weight and batches):
+            return [None] * len(batches)
+        pairs = zip(self._starting, self.weights.values(), strict=True)
+        with self._pointing_at([kept.to(weight.device).to(weight.dtype) for kept, weight in pairs]):
+            return [self._token_logprobs(batch) for batch in batches]
 
     @contextmanager
-    def _starting_weights(self) -> Iterator[None]:
+    def _pointing_at(self, values: Sequence[Tensor]) -> Iterator[None]:
+        """Inside, the network has these in place of its trained weights."""
         current = [weight.data for weight in self.weights.values()]
-        self._point_at(self._starting)
         try:
+            for weight, value in zip(self.weights.values(), values, strict=True):
+                weight.data = value
             yield
         finally:
-            self._point_at(current)
-
-    def _point_at(self, values: list[Tensor]) -> None:
-        for weight, value in zip(self.weights.values(), values, strict=True):
-            weight.data = value
+            for weight, value in zip(self.weights.values(), current, strict=True):
+                weight.data = value
 
     def save(self, folder: Path) -> None:
         """A model that transformers or peft loads, and beside it what resuming needs."""
-        self.model.save(folder)
-        state = {"ceiling_was_active": torch.tensor(self._ceiling_was_active)}
-        for name, weight in self.weights.items():
-            moments = {
-                f"{name}/{key}": value for key, value in self._optimizer.state[weight].items()
-            }
-            state |= {name: weight.detach(), **moments}
-        save_file(state, folder / STATE_FILE)
+        exact, ranks = self._parallel.exact_weights(), self._ranks
+        if ranks.first:
+            with self._pointing_at(exact):
+                self.model.save(folder)
+        state = self._state() | {"ceiling_was_active": torch.tensor(self._ceiling_was_active)}
+        if self.placement.sharded:
+            save_file(state, folder / f"trainer-{ranks.rank:05}-of-{ranks.size:05}.safetensors")
+        elif ranks.first:
+            save_file(state, folder / "trainer.safetensors")
 
     @torch.no_grad()
     def restore(self, folder: Path | None) -> None:
-        """Return to a saved state or, given none, to the starting weights."""
+        """Return to a state saved by any number of ranks or, given none, to the start."""
+        own_part = self._parallel.own_part
         if folder is None:
-            torch._foreach_copy_(list(self.weights.values()), self._starting)
-            return
-        state = load_file(folder / STATE_FILE, device=str(self.model.device))
-        self._ceiling_was_active = bool(state.pop("ceiling_was_active"))
-        for key, value in state.items():
-            name, _, moment = key.partition("/")
-            if moment:
-                self._optimizer.state[self.weights[name]][moment] = value.clone()
-            else:
-                self.weights[name].copy_(value)
+            for own, starting in zip(self._parallel.own.values(), self._starting, strict=True):
+                own.copy_(own_part(starting))
+        else:
+            shards = [load_file(path) for path in sorted(folder.glob("trainer*.safetensors"))]
+            if not shards:
+                raise InputError(f"{folder} has lost its trainer state, so training cannot resume.")
+            self._ceiling_was_active = bool(shards[0].pop("ceiling_was_active"))
+            state = self._state()
+            for key, first in shards[0].items():
+                saved = own_part(torch.cat([s[key] for s in shards])) if first.ndim else first
+                state[key].copy_(saved)
+        self._parallel.publish()
+
+    def _state(self) -> dict[str, Tensor]:
+        return self._parallel.own | self._optimizer.state
+
+
+def _smallest_copy(weight: Tensor, dtype: torch.dtype, offloaded: bool) -> Tensor:
+    """In the compute dtype where that loses nothing, as with a model published in bfloat16."""
+    exact, small = weight.detach(), weight.detach().to(dtype)
+    kept = small if torch.equal(small.to(exact.dtype), exact) else exact
+    return room_for(kept, offloaded).copy_(kept)

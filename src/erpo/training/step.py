@@ -3,7 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -11,12 +11,14 @@ from erpo.consensus.evidence import Evidence, summarise
 from erpo.judging.judge import Judge
 from erpo.probes.running import gather_evidence
 from erpo.problems.problem import Problem
+from erpo.ranks import ALONE, Ranks
 from erpo.sampling.local.model import LocalModel
-from erpo.sampling.local.sampler import LocalSampler
+from erpo.sampling.local.vllm_sampler import VllmSampler, sampler_for
 from erpo.sampling.programs import Attempt, sample_programs
-from erpo.sampling.sampler import derive_seed
+from erpo.sampling.sampler import Sampler, derive_seed
 from erpo.settings import AdaptSettings
 from erpo.training.advantages import positive_share
+from erpo.training.correction import corrected, summed_gap
 from erpo.training.health import Vitals
 from erpo.training.methods import method_of
 from erpo.training.micro_batches import Rollout
@@ -46,6 +48,8 @@ class Experience:
 
 
 class Trainer:
+    """Each rank samples and judges its own groups. Then all have all, and learn together."""
+
     def __init__(
         self,
         model: LocalModel,
@@ -53,22 +57,29 @@ class Trainer:
         problems: Sequence[Problem],
         probes: Mapping[str, Sequence[str]],
         settings: AdaptSettings,
+        sampler: Sampler | None = None,
+        ranks: Ranks = ALONE,
     ) -> None:
         self.settings, self._judge, self._problems, self._probes = settings, judge, problems, probes
-        self._method = method_of(settings)
-        self._sampler = LocalSampler(model)
-        self.policy = Policy(model, self._method.objective, settings)
+        self.ranks, self._method = ranks, method_of(settings)
+        self.policy = Policy(model, self._method.objective, settings, ranks)
+        self._sampler = sampler or sampler_for(model, settings.sampler)
 
     def explore(self, step: int) -> Experience:
         settings, started = self.settings, time.perf_counter()
+
+        def sample(own: Sequence[Problem]) -> Iterable[Attempt]:
+            n = settings.group_size
+            return sample_programs(self._sampler, own, n, settings, ("step", step))
+
+        def run(own: Sequence[Attempt]) -> Iterable[Evidence]:
+            programs = [(attempt.problem, attempt.programs) for attempt in own]
+            return gather_evidence(self._judge, programs, self._probes)
+
         problems = problems_of_step(self._problems, step, settings.problems_per_step, settings.seed)
-        attempts = list(
-            sample_programs(self._sampler, problems, settings.group_size, settings, ("step", step))
-        )
+        attempts = self.ranks.collect(problems, sample)
         sampled = time.perf_counter()
-        evidence = gather_evidence(
-            self._judge, [(a.problem, a.programs) for a in attempts], self._probes
-        )
+        evidence = self.ranks.collect(attempts, run)
         return Experience(attempts, evidence, sampled - started, time.perf_counter() - sampled)
 
     def learn(self, step: int, experience: Experience) -> dict[str, float | None]:
@@ -77,6 +88,7 @@ class Trainer:
         rewards = [self._method.reward(evidence) for evidence in experience.evidence]
         advantages = [self._method.advantages(group) for group in rewards]
         groups = [_rollouts(*pair) for pair in zip(experience.attempts, advantages, strict=True)]
+        groups, gap = self._corrected(groups)
         rate = settings.peak_learning_rate * min(1, step / max(settings.warmup_steps, 1))
         updates = [
             self.policy.update(part, rate)
@@ -102,7 +114,19 @@ class Trainer:
             "sampling_seconds": experience.sampling_seconds,
             "running_seconds": experience.running_seconds,
             "update_seconds": update_seconds,
+            **gap,
         }
+
+    def _corrected(
+        self, groups: list[list[Rollout]]
+    ) -> tuple[list[list[Rollout]], dict[str, float]]:
+        """For what another engine's log-probabilities differ by. Also gives that as a metric."""
+        rollouts = [rollout for group in groups for rollout in group]
+        if not (rollouts and isinstance(self._sampler, VllmSampler)):
+            return groups, {}
+        own = self.policy.logprobs(rollouts)
+        gap = summed_gap(rollouts, own) / sum(len(rollout.tokens) for rollout in rollouts)
+        return [[corrected(r, own[r]) for r in group] for group in groups], {"sampler_gap": gap}
 
 
 def problems_of_step(problems: Sequence[Problem], step: int, size: int, seed: int) -> list[Problem]:

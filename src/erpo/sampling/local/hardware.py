@@ -11,6 +11,8 @@ import torch
 from erpo.errors import InputError
 
 GIB = 2**30
+# The rest is for logits, a layer's passing results and gaps between blocks.
+GPU_WORKING_SHARE = 0.75
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -50,9 +52,11 @@ def installed_memory(device: torch.device) -> int:
 
 def working_memory(device: torch.device, weight_bytes: int, resident_bytes: int) -> int:
     """Bytes for the cache while sampling, and for activations while training."""
-    spare = max((installed_memory(device) - resident_bytes - GIB) // 2, GIB // 4)
+    spare = installed_memory(device) - resident_bytes - GIB
+    if device.type == "cuda":
+        return max(int(GPU_WORKING_SHARE * spare), GIB // 4)
     # Larger batches than this are no faster on a CPU.
-    return min(spare, max(5 * weight_bytes // 2, 3 * GIB // 2)) if device.type == "cpu" else spare
+    return min(max(spare // 2, GIB // 4), max(5 * weight_bytes // 2, 3 * GIB // 2))
 
 
 def bound_kernel_caches() -> None:

@@ -1,6 +1,8 @@
 """A transformers causal model in this process, ready to sample from and to train."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,9 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 
 from erpo.errors import InputError
 from erpo.sampling.local import attention, hardware
+from erpo.sampling.local.cuda import kernels
 from erpo.sampling.local.linears import Linears, has_plain_adapters
+from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.sampling.sampler import derive_seed
 from erpo.sampling.weights import Weights
 
@@ -50,6 +54,7 @@ class LocalModel:
         self.fast = attention.has_fast_path(self.network.config) and has_plain_adapters(
             self.network
         )
+        self.fused = self.fast and kernels.can_fuse(self.device, self.dtype, self.key_shape[1])
         self.head = self.network.get_output_embeddings()
         parameters = list(self.network.parameters())
         self.size = sum(p.numel() for p in parameters)
@@ -61,21 +66,26 @@ class LocalModel:
         if self.fast:
             self.network.set_attn_implementation(attention.IMPLEMENTATION)
             self.linears = Linears(self.network, self.dtype, pack=pack)
+        if self.fused:
+            kernels.fuse_norms(self.network, self.dtype)
 
     @property
     def context_length(self) -> int | None:
         return getattr(self.config, "max_position_embeddings", None)
 
     @property
-    def cache_tokens(self) -> int:
-        """How many tokens' keys and values fit in the working memory."""
+    def key_shape(self) -> tuple[int, int]:
+        """A token's keys in one layer: the heads, and their size."""
         config = self.config
         heads = getattr(config, "num_attention_heads", 1)
         head_size = getattr(config, "head_dim", None) or config.hidden_size // heads
-        width = head_size * (getattr(config, "num_key_value_heads", None) or heads)
-        return int(
-            self.working_memory // (2 * config.num_hidden_layers * width * self.dtype.itemsize)
-        )
+        return getattr(config, "num_key_value_heads", None) or heads, head_size
+
+    @property
+    def cache_tokens(self) -> int:
+        """How many tokens' keys and values fit in the working memory."""
+        numbers = 2 * self.config.num_hidden_layers * math.prod(self.key_shape)
+        return int(self.working_memory // (numbers * self.dtype.itemsize))
 
     def autocast(self) -> torch.autocast:
         """Needed only where float32 weights, all being trained, compute in bfloat16."""
@@ -84,12 +94,20 @@ class LocalModel:
             self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False
         )
 
+    def tree_attention(self, tree: PrefixTree) -> attention.Attend:
+        if self.fused:
+            return kernels.FlashTreeAttention(tree, self.device)
+        return attention.TreeAttention(tree, self.device, self.dtype)
+
     def hidden_states(
-        self, tokens: Sequence[int], positions: Sequence[int] | Tensor, attend: attention.Attend
+        self,
+        tokens: Sequence[int] | Tensor,
+        positions: Sequence[int] | Tensor,
+        attend: attention.Attend,
     ) -> Tensor:
         """The fast path: one flat run of tokens, of which `attend` knows the structure."""
         output = self.network.model(
-            input_ids=torch.tensor([tokens], device=self.device),
+            input_ids=torch.as_tensor(tokens, device=self.device)[None],
             position_ids=torch.as_tensor(positions, device=self.device)[None],
             use_cache=False,
             attend=attend,
@@ -115,17 +133,32 @@ def _compute_dtype(precision: str, device: torch.device, fully_trained: bool) ->
     return torch.bfloat16 if precision == "bfloat16" else torch.float32
 
 
+@contextmanager
+def _loading(name: object) -> Iterator[None]:
+    """A damaged or refused file raises whatever its reader pleases."""
+    try:
+        yield
+    except (MemoryError, torch.OutOfMemoryError):
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0] or type(error).__name__
+        raise InputError(f"Cannot load the model '{name}': {cause}") from error
+
+
 def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
-    try:
+    with _loading(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         network = AutoModelForCausalLM.from_pretrained(
-            name, config=config, dtype=dtype, trust_remote_code=False
+            name,
+            config=config,
+            dtype=dtype,
+            trust_remote_code=False,
+            # Left to the model's own files, these could name code on the hub.
+            attn_implementation=None,
+            experts_implementation=None,
         )
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(f"Cannot load the model '{name}': {cause}") from error
     return tokenizer, network
 
 
@@ -154,10 +187,12 @@ def _with_adapter(network: Any, saved: Path | None, lora_rank: int | None, seed:
             torch.manual_seed(derive_seed(seed, "adapter"))
             return peft.get_peft_model(network, config)
     # peft would round the saved float32 weights to the base model's precision on their way in.
-    config = peft.LoraConfig.from_pretrained(str(saved))
-    config.inference_mode = not lora_rank
-    adapter = peft.get_peft_model(network, config)
-    peft.set_peft_model_state_dict(adapter, peft.load_peft_weights(str(saved)))
+    with _loading(saved):
+        config = peft.LoraConfig.from_pretrained(str(saved))
+        config.inference_mode = not lora_rank
+        config.megatron_config = None  # With one, peft imports a module that the file names.
+        adapter = peft.get_peft_model(network, config)
+        peft.set_peft_model_state_dict(adapter, peft.load_peft_weights(str(saved)))
     if lora_rank == 0:
         adapter.merge_and_unload().requires_grad_(True)
         return None

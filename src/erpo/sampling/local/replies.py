@@ -1,9 +1,14 @@
 """Replies while they are being written, and where they end."""
 
 import random
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
+
+
+class IsComplete(Protocol):
+    def __call__(self, tokens: list[int], new: int = 1) -> bool:
+        """Whether the last `new` tokens hold an end."""
 
 
 @dataclass
@@ -27,7 +32,7 @@ class Request:
     prompt: tuple[int, ...]
     replies: list[Reply]
     max_tokens: int
-    is_complete: Callable[[list[int]], bool]
+    is_complete: IsComplete
 
     def extend(self, equal_replies: list[Reply], token: int, logprob: float) -> None:
         """Add the token that replies with the same text so far have all drawn."""
@@ -37,3 +42,14 @@ class Request:
             reply.tokens = tokens
             reply.logprobs.append(logprob)
             reply.done, reply.cut_off = complete or full, full and not complete
+
+    def extend_until_done(self, reply: Reply, tokens: list[int], logprobs: list[float]) -> None:
+        """Add several tokens, but none past the reply's end."""
+        longer = reply.tokens + tokens
+        if len(longer) < self.max_tokens and not self.is_complete(longer, len(tokens)):
+            reply.tokens = longer
+            reply.logprobs += logprobs
+            return
+        for token, logprob in zip(tokens, logprobs, strict=True):
+            if not reply.done:
+                self.extend([reply], token, logprob)

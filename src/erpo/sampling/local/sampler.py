@@ -1,11 +1,15 @@
 """The `Sampler` for a model in this process: text to tokens, and tokens back to text."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from functools import partial
 
+from jinja2 import TemplateError
+
+from erpo.errors import InputError
 from erpo.sampling.local.batching import MOST_REPLIES, write_batched
+from erpo.sampling.local.cuda.writing import write_in_rounds
 from erpo.sampling.local.model import LocalModel
 from erpo.sampling.local.plain import write_plainly
 from erpo.sampling.local.replies import Reply, Request
@@ -25,9 +29,8 @@ class LocalSampler:
 
     def sample(self, prompts: Sequence[Prompt], n: int, decoding: Decoding) -> Iterator[Group]:
         pending = deque((prompt, self._requests(prompt, n, decoding)) for prompt in prompts)
-        write = write_batched if self.model.fast else write_plainly
         waiting = deque(request for _, requests in pending for request in requests)
-        with closing(write(self.model, waiting, decoding)) as writing:
+        with closing(self._write(waiting, decoding)) as writing:
             while pending:
                 prompt, requests = pending.popleft()
                 replies = [reply for request in requests for reply in request.replies]
@@ -44,15 +47,24 @@ class LocalSampler:
         tokenizer = self.model.tokenizer
         if not tokenizer.chat_template:
             return tuple(tokenizer.encode(f"{prompt.text}\n\n{prompt.reply_start}", verbose=False))
-        text = tokenizer.apply_chat_template(
-            [{"role": "user", "content": prompt.text}],
-            tokenize=False,
-            add_generation_prompt=True,
-            enable_thinking=prompt.thinking,
-        )
+        try:
+            text = tokenizer.apply_chat_template(
+                [{"role": "user", "content": prompt.text}],
+                tokenize=False,
+                add_generation_prompt=True,
+                enable_thinking=prompt.thinking,
+            )
+        except TemplateError as error:
+            raise InputError(f"The model's chat template fails: {error}") from None
         return tuple(
             tokenizer.encode(text + prompt.reply_start, add_special_tokens=False, verbose=False)
         )
+
+    def _write(self, waiting: deque[Request], decoding: Decoding) -> Generator[None, None, None]:
+        if self.model.fused:
+            return write_in_rounds(self.model, waiting, decoding)
+        write = write_batched if self.model.fast else write_plainly
+        return write(self.model, waiting, decoding)
 
     def _requests(self, prompt: Prompt, n: int, decoding: Decoding) -> list[Request]:
         """The prompt's replies in parts that fit in memory, or none if it is too long."""
@@ -72,10 +84,10 @@ class LocalSampler:
             for i in range(0, n, part)
         ]
 
-    def _is_complete(self, stop: tuple[str, ...], tokens: list[int]) -> bool:
-        if tokens[-1] in self.model.end_tokens:
+    def _is_complete(self, stop: tuple[str, ...], tokens: list[int], new: int = 1) -> bool:
+        if not self.model.end_tokens.isdisjoint(tokens[-new:]):
             return True
-        tail = self._decode(tokens[-max(map(len, stop)) - 1 :]) if stop else ""
+        tail = self._decode(tokens[-max(map(len, stop)) - new :]) if stop else ""
         return any(string in tail for string in stop)
 
     def _completion(

@@ -37,7 +37,7 @@ class Opaque:
         return id(self)
 
     def __repr__(self) -> str:
-        return f"<{self.type_name} object>"
+        return f"<{ascii(self.type_name)[1:-1]} object>"
 
 
 def encode(value: Any) -> bytes:

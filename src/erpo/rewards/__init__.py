@@ -1,0 +1,1 @@
+"""The Probe Consensus Reward for trainers other than ours."""

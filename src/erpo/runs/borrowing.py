@@ -1,0 +1,32 @@
+"""Taking over an evaluation of the starting model, so that several runs pay for it once."""
+
+import shutil
+from pathlib import Path
+
+from erpo.errors import InputError
+from erpo.runs import layout
+from erpo.runs.directory import FREE_SETTINGS, read_record
+from erpo.runs.files import Row
+
+SAME_HASHES = ("problem ids", "problems file", "model")
+
+
+def borrow_evaluation(evaluation: Path, folder: Path, record: Row) -> None:
+    """Starts `folder` with the samples and verdicts that the run in `record` would have made."""
+    if folder.exists():
+        return
+    theirs = read_record(evaluation)
+    if theirs["command"] != "eval" or not (evaluation / layout.SUMMARY).exists():
+        raise InputError(f"{evaluation} is not a finished `erpo eval`.")
+    shared = theirs["settings"].keys() & record["settings"].keys() - FREE_SETTINGS
+    differing = [
+        *(name for name in sorted(shared) if theirs["settings"][name] != record["settings"][name]),
+        *(name for name in SAME_HASHES if theirs["hashes"][name] != record["hashes"][name]),
+    ]
+    if differing:
+        raise InputError(f"{evaluation} differs from this run in its {differing[0]}.")
+    partial = folder.with_name(f".{folder.name}.partial")
+    partial.mkdir(exist_ok=True)
+    for name in (layout.SAMPLES, layout.VERDICTS):
+        shutil.copyfile(evaluation / name, partial / name)
+    partial.rename(folder)

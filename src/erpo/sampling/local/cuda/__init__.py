@@ -1,0 +1,1 @@
+"""Sampling and attention for one NVIDIA GPU in bfloat16."""

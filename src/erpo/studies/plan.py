@@ -1,0 +1,112 @@
+"""A study's jobs and problems, with everything checked that can be before work starts."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from erpo.errors import InputError
+from erpo.problems.probe_files import load_probes
+from erpo.problems.problem import Problem
+from erpo.runs import layout
+from erpo.runs.directory import describe_run, read_record, refuse_differences
+from erpo.runs.files import Row, read_rows
+from erpo.runs.models import find_weights
+from erpo.sampling.programs import DEFAULT_N
+from erpo.studies.definition import BASE, Arm, Study
+from erpo.studies.jobs import Job, plan_jobs, settings_for
+from erpo.studies.sets import load_set
+
+
+@dataclass(frozen=True)
+class Plan:
+    study: Study
+    out: Path
+    jobs: list[Job]
+    problems: dict[str, list[Problem]]
+    """By the set's name."""
+
+    def problems_of(self, job: Job) -> list[Problem]:
+        return self.problems[job.problem_set.name]
+
+    def is_finished(self, job: Job) -> bool:
+        if job.command == "probe":
+            return len(read_rows(self.out / job.name)) == len(self.problems_of(job))
+        return (self.out / job.name / layout.SUMMARY).exists()
+
+    def unfinished(self) -> list[Job]:
+        return [job for job in self.jobs if not self.is_finished(job)]
+
+
+def make_plan(study: Study, out: Path) -> Plan:
+    """Writes nothing."""
+    if not study.settings.get("model"):
+        raise InputError(f"{study.path} names no model. Put model = '...' at its top, or --model.")
+    with _about(study, "model"):
+        find_weights(study.settings["model"])
+    problems = {}
+    for problem_set in study.sets:
+        with _about(study, f"set {problem_set.name}"):
+            if problem_set.source and Path(problem_set.source).resolve() == out:
+                raise InputError("a folder of that name would hide it. Choose another --out.")
+            settings = settings_for("eval", study.settings | problem_set.settings)
+            problems[problem_set.name] = load_set(problem_set, settings)
+    _check_arms(study, problems[study.sets[0].name])
+    plan = Plan(study, out, plan_jobs(study, out), problems)
+    unfinished = {job.name for job in plan.unfinished()}
+    for job in plan.jobs:
+        _refuse_changes(plan, job, unfinished)
+    return plan
+
+
+def _check_arms(study: Study, problems: list[Problem]) -> None:
+    common = study.settings | study.sets[0].settings
+    for file in {(common | arm.settings).get("probes") for arm in study.arms} - {None}:
+        load_probes(Path(str(file)), problems)
+    seen: dict[str, Arm] = {}
+    for arm in study.arms:
+        with _about(study, f"arm {arm.name}"):
+            settings = settings_for("adapt" if arm.trains else "solve", common | arm.settings)
+            twin = seen.setdefault(json.dumps(settings.model_dump(mode="json")), arm)
+            if twin is not arm:
+                raise InputError(f"with the flags applied, its settings are those of {twin.name}.")
+            if (settings.n or 0) > (sampled := common.get("n") or DEFAULT_N):
+                raise InputError(f"it picks among {settings.n} programs, but n is {sampled}.")
+            if "reward_model" in arm.settings:
+                from erpo.sampling.local.reward_model import require_classifier
+
+                require_classifier(settings.reward_model)
+
+
+def _refuse_changes(plan: Plan, job: Job, unfinished: set[str]) -> None:
+    """A finished job is never started again, so it would not notice a change by itself."""
+    path = plan.out / job.name
+    if not (earlier := _earlier_record(path, job.command)):
+        return
+    for name in unfinished.intersection(job.needs):
+        raise InputError(f"{path} was made from {name}, which is gone. Delete it too.")
+    record = describe_run(job.command, job.settings, job.problem_set.source, plan.problems_of(job))
+    if job.command == "eval" and job.arm != BASE and job.name not in unfinished:
+        # An arm's model is named by a path, which changes when the study's directory moves.
+        record["settings"]["model"] = earlier["settings"]["model"]
+    try:
+        refuse_differences(path, earlier, record)
+    except InputError as error:
+        raise InputError(f"{error} To run it anew, delete it and what was made from it.") from None
+
+
+def _earlier_record(path: Path, command: str) -> Row | None:
+    """None where nothing has been stored yet."""
+    if command == "probe":
+        return next((row.get("run") for row in read_rows(path)), None)
+    stored = [file for file in path.glob("[!.]*") if file.name != layout.RECORD]
+    return read_record(path) if any(file.stat().st_size for file in stored) else None
+
+
+@contextmanager
+def _about(study: Study, part: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{study.path}, {part}: {error}") from None

@@ -1,0 +1,50 @@
+"""Each step's metrics go to the run's file, and to any of Accelerate's trackers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+from erpo.ranks import Ranks
+from erpo.runs import layout
+from erpo.runs.files import Row, append_rows, write_rows
+from erpo.settings import AdaptSettings
+
+
+@contextmanager
+def logging_metrics(
+    run: Path, history: Sequence[Row], settings: AdaptSettings, ranks: Ranks
+) -> Iterator[Callable[[Row], None]]:
+    """Gives the function that logs a row. A resumed run first logs its `history` anew."""
+    if not ranks.first:
+        yield lambda _: None
+        return
+    trackers = [_tracker(name, run, settings) for name in dict.fromkeys(settings.trackers)]
+
+    def log(row: Row) -> None:
+        append_rows(run / layout.METRICS, [row])
+        track(row)
+
+    def track(row: Row) -> None:
+        figures = {name: value for name, value in row.items() if value is not None}
+        for tracker in trackers:
+            tracker.log(figures, step=row["step"])
+
+    write_rows(run / layout.METRICS, history)
+    with ExitStack() as started:
+        for tracker in trackers:
+            tracker.start()
+            started.callback(tracker.finish)
+        for row in history:
+            track(row)
+        yield log
+
+
+def _tracker(name: str, run: Path, settings: AdaptSettings) -> Any:
+    from accelerate import PartialState
+    from accelerate.tracking import TensorBoardTracker, WandBTracker
+
+    PartialState()  # Accelerate's loggers need it.
+    if name == "tensorboard":
+        return TensorBoardTracker(name, run, purge_step=1)
+    return WandBTracker("erpo", dir=run, name=run.name, config=settings.model_dump(mode="json"))

@@ -1,0 +1,19 @@
+import math
+
+import pytest
+
+from erpo.training.correction import corrected, summed_gap
+from erpo.training.micro_batches import Rollout
+
+
+def test_the_weight_is_the_ratio_of_probabilities_and_at_most_two():
+    sampled, own = [0.5, 0.4, 0.1, 1e-320], [0.5, 0.2, 0.15, 1.0]
+    rollout = Rollout((1,), (2, 3, 4, 5), tuple(map(math.log, sampled)), -1.0)
+    result = corrected(rollout, list(map(math.log, own)))
+    assert result.importance == pytest.approx([1, 0.5, 1.5, 2])
+    assert [math.exp(logprob) for logprob in result.logprobs] == pytest.approx(own)
+
+
+def test_the_gap_counts_equal_samples_each_and_lets_no_signs_cancel():
+    rollout = Rollout((1,), (2, 3), (-1.0, -2.0), 0.0)
+    assert summed_gap([rollout, rollout], {rollout: [-1.25, -1.75]}) == 1

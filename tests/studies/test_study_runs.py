@@ -1,0 +1,123 @@
+"""Studies really run, on a tiny random Qwen3."""
+
+import shutil
+import threading
+import time
+
+import psutil
+import pytest
+
+import erpo
+from erpo.runs.borrowing import borrow_evaluation
+from erpo.runs.files import read_json, read_rows
+
+METHODS = ["grpo-public", "grpo-pcr", "nsr-pcr", "erpo"]
+SETS = ["livecodebench", "codecontests", "codeforces", "taco"]
+
+
+@pytest.fixture(scope="module")
+def model(random_model):
+    # The short context ends the thinking before each probe, to which the preset gives 8,192 tokens.
+    return random_model("qwen3", max_position_embeddings=640)
+
+
+@pytest.fixture(scope="module")
+def main_study(tmp_path_factory, model, write_problems, tiny_sizes):
+    """Its directory, what it returned, and the keywords that ran it."""
+    folder = tmp_path_factory.mktemp("main")
+    data = {name: write_problems(folder / f"{name}.jsonl") for name in SETS}
+    keywords = {"model": model, "data": data, "seed": 0, **tiny_sizes}
+    return folder / "out", erpo.study("main", out=folder / "out", **keywords), keywords
+
+
+def runs_of(out):
+    return {arm["name"]: arm["runs"] for arm in read_json(out / "study.json")["arms"]}
+
+
+def test_the_paper_scale_main_study_runs_end_to_end(main_study):
+    out, result, _ = main_study
+    runs = runs_of(out)
+    assert (list(runs), result["failed"]) == (["base", *METHODS], {})
+    for (run,) in runs.values():
+        assert list(run["evaluations"]) == SETS
+        for folder in run["evaluations"].values():
+            assert len(read_rows(out / folder / "verdicts.jsonl")) == 4
+    page = (out / "report.html").read_text()
+    for method in METHODS:
+        run = out / runs[method][0]["run"]
+        used = read_json(run / "run.json")["settings"]
+        assert (used["method"], used["lora_rank"], used["learning_rate"]) == (method, 0, 5e-7)
+        assert len(read_rows(run / "metrics.jsonl")) == 1
+        assert read_json(run.parent / "taco/run.json")["settings"]["model"] == str(run)
+        assert method in page
+
+
+def test_the_base_is_sampled_once(main_study):
+    out, _, _ = main_study
+    # Each row holds the time that it took, so samples drawn again would differ.
+    base = read_rows(out / "arms/base/seed-0/livecodebench/samples.jsonl")
+    for method in METHODS:
+        assert read_rows(out / f"arms/{method}/seed-0/run/before/samples.jsonl") == base
+
+
+def test_an_evaluation_with_other_settings_is_not_borrowed(main_study, tmp_path):
+    out, _, _ = main_study
+    record = read_json(out / "arms/erpo/seed-0/run/run.json")
+    record["settings"]["temperature"] = 0.1
+    with pytest.raises(erpo.InputError, match="differs from this run in its temperature"):
+        borrow_evaluation(out / "arms/base/seed-0/livecodebench", tmp_path / "before", record)
+
+
+def test_a_moved_study_resumes_but_not_onto_stale_results(main_study, tmp_path):
+    out, _, keywords = main_study
+    moved = shutil.copytree(out, tmp_path / "moved")
+
+    def plan(**changes):
+        return erpo.study("main", out=moved, dry_run=True, **keywords | changes)["plan"]
+
+    assert "Nothing is left to run" in plan()
+    assert "21 job(s) to run" in plan(seed=1)
+    assert "judging by" in plan(seed=1)
+    with pytest.raises(erpo.InputError, match="--steps was 1 and is now 2"):
+        plan(steps=2)
+    shutil.rmtree(moved / "arms/erpo/seed-0/run")
+    with pytest.raises(erpo.InputError, match="made from arms/erpo/seed-0/run, which is gone"):
+        plan()
+    shutil.rmtree(moved / "arms/erpo")
+    assert "4 job(s) to run" in plan()
+
+
+def kill_the_worker_of(job):
+    """As the kernel would when memory runs out."""
+    for _ in range(30_000):
+        for child in psutil.Process().children():
+            if child.status() != psutil.STATUS_ZOMBIE and job in " ".join(child.cmdline()):
+                return child.kill()
+        time.sleep(0.01)
+    return None
+
+
+def test_a_killed_arm_loses_no_other_and_a_study_can_grow(study_file, model, tiny_sizes, command):
+    top = f"model = '{model}'\nlimit = 2\nprobes = 'probes.jsonl'\n"
+    top += "".join(f"{name} = {value}\n" for name, value in tiny_sizes.items())
+    sets = "[sets.mine]\nsource = 'problems.jsonl'\nnumbers = 'even'\n[sets.demo]\n"
+    selecting = "[arms.pcr]\nlarge_inputs = false\n"
+    path = study_file(f"{top}{sets}[arms.erpo]\n{selecting}")
+    (path.parent / "probes.jsonl").write_text('{"task_id": "t2", "inputs": ["7"]}\n')
+    out = path.parent / "out"
+
+    threading.Thread(target=kill_the_worker_of, args=["arms/erpo"], daemon=True).start()
+    status, output, error = command("study", path, "--out", out)
+    (trained,), (picked,) = runs_of(out)["erpo"], runs_of(out)["pcr"]
+    assert status == 1
+    assert "pcr" in output
+    assert "arms/erpo/seed-0/demo: It needs arms/erpo/seed-0/run, which failed" in error
+    assert "was killed" in trained["error"]
+    assert (trained["run"], trained["evaluations"]) == (None, {})
+    verdicts = read_rows(out / picked["evaluations"]["mine"] / "verdicts.jsonl")
+    assert [row["task_id"] for row in verdicts] == ["t2", "t4"]
+
+    study_file(f"{top}{sets}[arms.erpo]\n{selecting}[arms.nsr-pcr]\n")
+    plan = erpo.study(path, out=out, dry_run=True)["plan"]
+    done = dict(line.split()[:2] for line in plan.split("\n\n")[1].split("\n")[1:])
+    assert done == {"base": "2/2", "erpo": "0/2", "pcr": "2/2", "nsr-pcr": "0/2"}
