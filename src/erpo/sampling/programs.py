@@ -26,10 +26,16 @@ def sample_programs(
     settings: ProgramSettings,
     purpose: object,
 ) -> Iterator[Attempt]:
-    """Each `purpose` has random numbers of its own."""
     begin_reply = settings.begin_reply and sampler.begins_replies
     prompts = [solution_prompt(problem, begin_reply=begin_reply) for problem in problems]
-    decoding = Decoding(
+    decoding = decoding_of(sampler, settings, purpose)
+    for problem, group in zip(problems, sampler.sample(prompts, n, decoding), strict=True):
+        yield Attempt(problem, group, [extract_code(c.text, problem) for c in group.completions])
+
+
+def decoding_of(sampler: Sampler, settings: ProgramSettings, purpose: object) -> Decoding:
+    """Each `purpose` has random numbers of its own."""
+    return Decoding(
         max_tokens=settings.max_tokens or sampler.default_max_tokens,
         temperature=settings.temperature,
         top_p=settings.top_p,
@@ -37,5 +43,3 @@ def sample_programs(
         max_prompt_tokens=settings.max_prompt_tokens,
         seed=derive_seed(settings.seed, purpose),
     )
-    for problem, group in zip(problems, sampler.sample(prompts, n, decoding), strict=True):
-        yield Attempt(problem, group, [extract_code(c.text, problem) for c in group.completions])

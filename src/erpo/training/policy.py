@@ -20,7 +20,7 @@ from erpo.sampling.local.model import LocalModel
 from erpo.settings import AdaptSettings
 from erpo.training.forward import MicroBatch, plan
 from erpo.training.micro_batches import Rollout, share_of_rank
-from erpo.training.objective import Objective, clipped_policy_loss, k3_kl, token_entropy
+from erpo.training.objective import Objective, k3_kl, token_entropy
 from erpo.training.optimizer import AdamW, room_for
 from erpo.training.parallel import Replicated, Sharded, trained_weights
 from erpo.training.placement import place
@@ -133,7 +133,7 @@ class Policy:
                 batch.sampled_logprobs_T[chunk.tokens],
                 batch.advantages_T[chunk.tokens],
             )
-            policy = clipped_policy_loss(logprobs_T, sampled_T, advantages_T, objective.clip).sum()
+            policy = objective.policy_loss(logprobs_T, sampled_T, advantages_T).sum()
             kl = (
                 torch.zeros_like(policy)
                 if starting_T is None
