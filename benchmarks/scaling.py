@@ -15,7 +15,7 @@ from erpo.sampling.local.model import LocalModel
 from erpo.sampling.local.random_model import save_random_model
 from erpo.sampling.weights import Weights
 from erpo.settings import AdaptSettings
-from erpo.training.methods import method_of
+from erpo.training.methods import objective_of
 from erpo.training.micro_batches import Rollout
 from erpo.training.policy import Policy
 from erpo.training.step import Trainer
@@ -71,9 +71,7 @@ def long_replies() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         name = save_random_model(Path(folder), "qwen3", vocab_size=QWEN3_VOCABULARY)
-        policy = Policy(
-            LocalModel(Weights(name), lora_rank=0), method_of(settings).objective, settings
-        )
+        policy = Policy(LocalModel(Weights(name), lora_rank=0), objective_of(settings), settings)
         prompt = tokens(2048)
         rollouts = [
             Rollout(prompt, tokens(8192), (-12.0,) * 8192, chance.gauss()) for _ in range(16)

@@ -10,7 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from erpo.errors import InputError, did_you_mean
 from erpo.sampling.endpoint_address import base_url
 
+MethodName = Literal["replay", "erpo", "grpo-pcr", "nsr-pcr", "grpo-public"]
+
 PROBE_TEMPERATURE = 1.0
+REPLAY: dict[str, Any] = {"steps": 10, "kl_weight": 0.0}
 PAPER: dict[str, Any] = {
     "method": "erpo",
     "lora_rank": 0,
@@ -172,12 +175,12 @@ class SolveSettings(ProgramSettings, ProbeWritingSettings, EndpointSettings):
 class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     temperature: float = Field(0.8, gt=0, le=10)
     """For training and evaluation alike."""
-    method: Literal["erpo", "grpo-pcr", "nsr-pcr", "grpo-public"] = "erpo"
-    """The reward and the advantage rule."""
+    method: Annotated[MethodName, Parameter(show_default=False)] = "erpo"
+    """By default replay for a model under 1B parameters, and otherwise the paper's erpo."""
     steps: int = Field(12, ge=1)
-    """Rounds of sampling and updating."""
+    """Rounds of sampling and updating; with replay, 10."""
     problems_per_step: int = Field(12, ge=1)
-    """Problems sampled in a step."""
+    """Problems sampled in a step; with replay, all that are unsettled."""
     group_size: int = Field(16, ge=2)
     """Programs sampled for a problem in a step."""
     updates_per_step: int = Field(4, ge=1)
@@ -185,7 +188,7 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     lora_rank: int = Field(16, ge=0)
     """The adapter's rank; 0 trains all weights."""
     learning_rate: float | None = Field(None, gt=0)
-    """By default 2e-5 with an adapter and 5e-7 without."""
+    """By default 2e-5 with an adapter and 5e-7 without; with replay, 3e-4 and 1e-5."""
     warmup_steps: int = Field(0, ge=0)
     """Steps over which the learning rate rises."""
     weight_decay: float = Field(0.01, ge=0)
@@ -195,13 +198,19 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     clip: float = Field(0.2, gt=0, lt=1)
     """PPO's clip range."""
     kl_weight: float = Field(0.001, ge=0)
-    """The pull towards the starting model."""
+    """The pull towards the starting model; with replay, which has anchors, 0."""
     masked_share: float = Field(0.5, ge=0, lt=1)
     """The share of each group, from the best down, that ERPO masks."""
     entropy_ceiling: float = Field(0.5, ge=0)
     """In nats."""
     ceiling_weight: float = Field(0.5, ge=0)
     """0 turns the ceiling off."""
+    openings: bool = True
+    """In replay's search, begin functions for the model in several ways."""
+    winners: int = Field(2, ge=1)
+    """The most programs that replay teaches for a problem."""
+    anchor_weight: float = Field(1.0, ge=0)
+    """How firmly replay holds the model as it was on problems without a winner."""
     hide_later_outputs: bool = False
     """Remove example outputs after the first from training prompts, as the paper does."""
     parallel: Literal["auto", "ddp", "fsdp"] = "auto"
@@ -211,9 +220,19 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     trackers: Annotated[tuple[Literal["tensorboard", "wandb"], ...], Parameter(negative=())] = ()
     """Also log each step's metrics there."""
 
+    def for_method(self, method: MethodName, problems: int) -> Self:
+        """With that method, and its own defaults for the settings that were not given."""
+        own = REPLAY | {"problems_per_step": problems} if method == "replay" else {}
+        unset = {name: value for name, value in own.items() if name not in self.model_fields_set}
+        return self.model_copy(update=unset | {"method": method})
+
     @property
     def peak_learning_rate(self) -> float:
-        return self.learning_rate or (2e-5 if self.lora_rank else float(PAPER["learning_rate"]))
+        adapter, whole = (3e-4, 1e-5) if self.method == "replay" else (2e-5, PAPER["learning_rate"])
+        return self.learning_rate or float(adapter if self.lora_rank else whole)
+
+    def learning_rate_at(self, step: int) -> float:
+        return self.peak_learning_rate * min(1, step / max(self.warmup_steps, 1))
 
 
 def _describe_invalid(error: ValidationError, config: object = None) -> str:

@@ -13,7 +13,7 @@ from erpo.sampling.sampler import Decoding, Prompt
 from erpo.sampling.weights import Weights
 from erpo.settings import AdaptSettings
 from erpo.training import forward
-from erpo.training.methods import method_of
+from erpo.training.methods import objective_of
 from erpo.training.micro_batches import Rollout
 from erpo.training.policy import Policy
 
@@ -23,7 +23,7 @@ PROMPTS = [Prompt("Add."), Prompt("Sort a list of numbers. " * 4)]
 def policy_of(name, precision="float32", **chosen):
     settings = AdaptSettings(**chosen)
     model = LocalModel(Weights(name), lora_rank=settings.lora_rank, precision=precision)
-    return Policy(model, method_of(settings).objective, settings)
+    return Policy(model, objective_of(settings), settings)
 
 
 def rollouts_of(policy, seed=0):

@@ -29,7 +29,7 @@ from erpo.runs.problem_list import keep_problems
 from erpo.sampling.sampler import Sampler
 from erpo.sampling.store import Samples, drawn_samples
 from erpo.sampling.weights import Weights
-from erpo.settings import AdaptSettings
+from erpo.settings import AdaptSettings, MethodName
 from erpo.training.health import Vitals
 
 
@@ -55,6 +55,7 @@ def adapt(
     given_probes = load_probes(chosen.probes, loaded) if chosen.probes else None
     has_tests = ranks.on_first(lambda: has_hidden_tests(problems, loaded, read_all=True))
     weights = find_weights(name)
+    chosen = chosen.for_method(_method(chosen, weights), len(loaded))
 
     with common.judge_of(chosen) as judge:
         record = describe_run("adapt", chosen, problems, loaded)
@@ -68,6 +69,19 @@ def adapt(
     return summary
 
 
+def _method(settings: AdaptSettings, weights: Weights) -> MethodName:
+    """Each method is the default at the sizes where it has been measured to work."""
+    if "method" in settings.model_fields_set:
+        return settings.method
+    from erpo.sampling.local.model import parameter_count
+    from erpo.sampling.local.sampler import SMALL_MODEL_SIZE
+
+    small = parameter_count(weights) < SMALL_MODEL_SIZE
+    method: MethodName = "replay" if small else "erpo"
+    say(f"Method: {method}, the default {'under' if small else 'from'} 1B parameters")
+    return method
+
+
 def _adapt(
     out: Path, weights: Weights, assessor: Assessor, settings: AdaptSettings, ranks: Ranks
 ) -> Row:
@@ -76,6 +90,7 @@ def _adapt(
     from erpo.sampling.local.vllm_sampler import sampler_for
     from erpo.training.loop import train
     from erpo.training.placement import place
+    from erpo.training.replay.trainer import ReplayTrainer
     from erpo.training.step import Trainer
 
     model = LocalModel(
@@ -111,7 +126,8 @@ def _adapt(
     with (
         common.judge_of(settings, sharing) if sharing > 1 else nullcontext(assessor.judge) as judge
     ):
-        trainer = Trainer(model, judge, usable, probes, settings, sampler, ranks)
+        kind = ReplayTrainer if settings.method == "replay" else Trainer
+        trainer = kind(model, judge, usable, probes, settings, sampler, ranks)
         result = train(trainer, start, out)
 
     say("Sampling from the trained model")

@@ -43,6 +43,7 @@ def worst_symptom(
     group_size: int,
     start_entropy: float,
     entropy: float,
+    may_shrink: bool = False,
 ) -> Symptom:
     """Compares a step's samples with the starting model's on the same problems."""
     worked, works = (fmean(v.responsive for v in vitals) for vitals in (start, now))
@@ -54,7 +55,7 @@ def worst_symptom(
     lengths = f"from {start_length:.0f} to {length:.0f} tokens"
     symptoms = [
         Symptom(f"working programs fell from {worked:.0%} to {works:.0%}", lost),
-        Symptom(f"replies shrank {lengths}", -growth / LOST_LENGTH_SHARE),
+        Symptom(f"replies shrank {lengths}", 0 if may_shrink else -growth / LOST_LENGTH_SHARE),
         Symptom(f"replies grew {lengths}", growth / GAINED_LENGTHS),
         Symptom(
             f"entropy rose from {start_entropy:.2f} to {entropy:.2f} nats",

@@ -25,7 +25,7 @@ def train(trainer: Trainer, start: Mapping[str, Vitals], run: Path) -> Row:
     checkpoints = Checkpoints(run, ranks)
     if not ranks.on_first(path.exists):
         done = max(checkpoints.steps(), default=0)
-        trainer.policy.restore(checkpoints.folder(done))
+        trainer.restore(checkpoints.folder(done))
         history = ranks.on_first(lambda: read_rows(run / layout.METRICS)[:done])
         with logging_metrics(run, history, trainer.settings, ranks) as log:
             ending = _run_steps(trainer, start, history, checkpoints, log)
@@ -45,7 +45,6 @@ def _run_steps(
 ) -> Row:
     steps, done = trainer.settings.steps, max(checkpoints.steps(), default=0)
     healthy = history[-1]["healthy_checkpoint"] if history else 0
-    samples_compared = min(trainer.settings.group_size, trainer.settings.n or DEFAULT_N)
     trained = sum(weight.numel() for weight in trainer.policy.weights.values())
     save_every = math.ceil(trained / WEIGHTS_SAVED_A_STEP)
 
@@ -53,7 +52,7 @@ def _run_steps(
     for step in range(done + 1, steps + 2):
         try:
             experience = trainer.explore(step)
-            symptom = _symptom(experience, start, history, samples_compared)
+            symptom = _symptom(trainer, experience, start, history)
         except BrokenModelError:
             symptom = Symptom("the model's logits are no longer finite", severity=1)
         if symptom.collapsed:
@@ -68,21 +67,21 @@ def _run_steps(
         log(history[-1])
         say(_progress_line(history, steps))
         if step % save_every == 0 or step == steps:
-            checkpoints.save(step, trainer.policy.save)
+            checkpoints.save(step, trainer.save)
             checkpoints.keep_only([healthy, step])
     return {"steps": steps, "kept_step": steps, "collapse": None}
 
 
 def _symptom(
-    experience: Experience, start: Mapping[str, Vitals], history: list[Row], group_size: int
+    trainer: Trainer, experience: Experience, start: Mapping[str, Vitals], history: list[Row]
 ) -> Symptom:
     if not history:
         return Symptom("nothing has been trained yet", severity=0)
     now = experience.vitals
     before = [start[task_id] for task_id in now]
-    return worst_symptom(
-        before, list(now.values()), group_size, history[0]["surprisal"], experience.surprisal
-    )
+    compared = min(len(experience.attempts[0].programs), trainer.settings.n or DEFAULT_N)
+    entropies = history[0]["surprisal"], experience.surprisal
+    return worst_symptom(before, [*now.values()], compared, *entropies, trainer.replies_may_shrink)
 
 
 def _progress_line(history: list[Row], steps: int) -> str:

@@ -14,7 +14,6 @@ from erpo.training.objective import Objective
 class Method:
     reward: Callable[[Evidence], Sequence[float]]
     advantages: Callable[[Sequence[float]], Sequence[float | None]]
-    objective: Objective
 
 
 def consensus_reward(evidence: Evidence) -> Sequence[float]:
@@ -26,15 +25,19 @@ def public_reward(evidence: Evidence) -> Sequence[float]:
 
 
 def method_of(settings: AdaptSettings) -> Method:
-    plain = Objective(settings.temperature, settings.clip, settings.kl_weight)
-    capped = replace(
-        plain, ceiling=settings.entropy_ceiling, ceiling_weight=settings.ceiling_weight
-    )
+    masked = partial(rank_masked, masked_share=settings.masked_share)
     return {
-        "erpo": Method(
-            consensus_reward, partial(rank_masked, masked_share=settings.masked_share), capped
-        ),
-        "grpo-pcr": Method(consensus_reward, group_normalised, plain),
-        "nsr-pcr": Method(consensus_reward, negative_only, plain),
-        "grpo-public": Method(public_reward, group_normalised, plain),
+        "erpo": Method(consensus_reward, masked),
+        "grpo-pcr": Method(consensus_reward, group_normalised),
+        "nsr-pcr": Method(consensus_reward, negative_only),
+        "grpo-public": Method(public_reward, group_normalised),
     }[settings.method]
+
+
+def objective_of(settings: AdaptSettings) -> Objective:
+    plain = Objective(settings.temperature, settings.clip, settings.kl_weight)
+    ceiling, weight = settings.entropy_ceiling, settings.ceiling_weight
+    return {
+        "erpo": replace(plain, ceiling=ceiling, ceiling_weight=weight),
+        "replay": replace(plain, imitates=True),
+    }.get(settings.method, plain)

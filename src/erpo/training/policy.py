@@ -5,7 +5,7 @@ Every rank is given all of an update's rollouts, computes its share, and gets th
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -169,9 +169,13 @@ class Policy:
     def _starting_logprobs(self, batches: Sequence[MicroBatch]) -> Sequence[Tensor | None]:
         if not (self._objective.kl_weight and batches):
             return [None] * len(batches)
-        pairs = zip(self._starting, self.weights.values(), strict=True)
-        with self._pointing_at([kept.to(weight.device).to(weight.dtype) for kept, weight in pairs]):
+        with self.at_start():
             return [self._token_logprobs(batch) for batch in batches]
+
+    def at_start(self) -> AbstractContextManager[None]:
+        """Inside, the network is the starting model."""
+        pairs = zip(self._starting, self.weights.values(), strict=True)
+        return self._pointing_at([kept.to(now.device).to(now.dtype) for kept, now in pairs])
 
     @contextmanager
     def _pointing_at(self, values: Sequence[Tensor]) -> Iterator[None]:

@@ -13,7 +13,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, Genera
 
 from erpo.errors import InputError
 from erpo.sampling.local import attention, hardware
-from erpo.sampling.local.cuda import kernels
+from erpo.sampling.local.cuda import compiling, kernels
 from erpo.sampling.local.linears import Linears, has_plain_adapters
 from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.sampling.sampler import derive_seed
@@ -23,6 +23,12 @@ from erpo.sampling.weights import Weights
 TRAINING_COPIES = 4
 # One for the forward pass and one for the backward pass.
 PACKED_COPIES = 2
+# Left to the model's own files, the implementations could name code on the hub.
+_NO_HUB_CODE: dict[str, Any] = {
+    "trust_remote_code": False,
+    "attn_implementation": None,
+    "experts_implementation": None,
+}
 
 
 class LocalModel:
@@ -58,6 +64,7 @@ class LocalModel:
         self.head = self.network.get_output_embeddings()
         parameters = list(self.network.parameters())
         self.size = sum(p.numel() for p in parameters)
+        self.compiles = self.fused and self.size >= compiling.FEWEST_WEIGHTS
         weight_bytes = self.size * self.dtype.itemsize
         resident = sum(p.nbytes * (1 + TRAINING_COPIES * p.requires_grad) for p in parameters)
         pack = hardware.can_pack(self.device, self.dtype, resident + PACKED_COPIES * weight_bytes)
@@ -68,6 +75,9 @@ class LocalModel:
             self.linears = Linears(self.network, self.dtype, pack=pack)
         if self.fused:
             kernels.fuse_norms(self.network, self.dtype)
+            kernels.rotate_in(self.network, self.dtype)
+        if self.compiles:
+            compiling.keep_attention_outside(self.network)
 
     @property
     def context_length(self) -> int | None:
@@ -125,6 +135,13 @@ class LocalModel:
         GenerationConfig(eos_token_id=sorted(self.end_tokens)).save_pretrained(folder)
 
 
+def parameter_count(weights: Weights) -> int:
+    """From the model's configuration alone."""
+    with _loading(weights.base), torch.device("meta"):
+        config = AutoConfig.from_pretrained(weights.base, trust_remote_code=False)
+        return int(AutoModelForCausalLM.from_config(config, **_NO_HUB_CODE).num_parameters())
+
+
 def _compute_dtype(precision: str, device: torch.device, fully_trained: bool) -> torch.dtype:
     if precision == "auto":
         # A short run on a CPU moves most weights by less than bfloat16 can show.
@@ -151,13 +168,7 @@ def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         network = AutoModelForCausalLM.from_pretrained(
-            name,
-            config=config,
-            dtype=dtype,
-            trust_remote_code=False,
-            # Left to the model's own files, these could name code on the hub.
-            attn_implementation=None,
-            experts_implementation=None,
+            name, config=config, dtype=dtype, **_NO_HUB_CODE
         )
     return tokenizer, network
 

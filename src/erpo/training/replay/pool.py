@@ -1,0 +1,58 @@
+"""What the search has found for one problem, and which of it deserves to be learned."""
+
+from dataclasses import dataclass, field
+
+from erpo.selection.appraisal import Appraisal
+from erpo.training.micro_batches import Rollout
+
+SETTLED_CHANCE = 0.8
+LEAST_CHANCE = 0.05
+RIVAL_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Find:
+    program: str
+    tokens: tuple[int, ...]
+    """The reply that gives it, as it follows the problem's usual prompt."""
+
+
+@dataclass(frozen=True)
+class Winner:
+    tokens: tuple[int, ...]
+    chance: float
+
+
+@dataclass
+class Pool:
+    prompt: tuple[int, ...] = ()
+    searches: int = 0
+    finds: list[Find] = field(default_factory=list)
+    """Every sample that passed the examples, oldest first. A duplicate is another vote."""
+    winners: list[Winner] = field(default_factory=list)
+    signatures: list[str] = field(default_factory=list)
+    anchors: list[Rollout] = field(default_factory=list)
+    """Replies of the starting model, with the log-probabilities that it gave them."""
+
+    @property
+    def confidence(self) -> float:
+        return max((winner.chance for winner in self.winners), default=0.0)
+
+    @property
+    def settled(self) -> bool:
+        return self.confidence >= SETTLED_CHANCE
+
+
+def winners(finds: list[Find], appraisal: Appraisal, most: int) -> list[Winner]:
+    """One for each of the likeliest behaviours. The oldest stands for it, so learning is kept."""
+    alike: dict[tuple[str | None, ...], list[int]] = {}
+    contenders = appraisal.whole.contenders
+    for index, votes in zip(contenders, appraisal.whole.votes(contenders), strict=True):
+        alike.setdefault(tuple(votes), []).append(index)
+    found = [
+        Winner(finds[indices[0]].tokens, max(appraisal.chances[index] for index in indices))
+        for indices in alike.values()
+    ]
+    found.sort(key=lambda winner: -winner.chance)
+    enough = max(LEAST_CHANCE, RIVAL_SHARE * max(appraisal.chances))
+    return [winner for winner in found[:most] if winner.chance >= enough]

@@ -1,0 +1,92 @@
+"""A step of replay: search the unsettled problems once more, then go over every lesson."""
+
+import random
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+
+from pydantic import TypeAdapter
+
+from erpo.problems.problem import Problem
+from erpo.sampling.sampler import derive_seed
+from erpo.training.policy import Update
+from erpo.training.replay.lessons import lesson
+from erpo.training.replay.pool import Pool
+from erpo.training.replay.search import Search
+from erpo.training.step import Experience, Metrics, Trainer, problems_of_step, step_metrics
+
+POOLS_FILE = "pools.json"
+PROBLEMS_AN_UPDATE = 4
+# The model being trained is sampled only to watch its health.
+WATCHED_PROBLEMS, WATCHED_SAMPLES = 12, 4
+
+_POOLS = TypeAdapter(dict[str, Pool])
+
+
+class ReplayTrainer(Trainer):
+    replies_may_shrink = True
+
+    @cached_property
+    def pools(self) -> dict[str, Pool]:
+        return {problem.task_id: Pool() for problem in self.problems}
+
+    def asked(self, step: int) -> tuple[Sequence[Problem], int]:
+        """The same problems at every step, so that the curves show the model's changes alone."""
+        watched = problems_of_step(self.problems, 1, WATCHED_PROBLEMS, self.settings.seed)
+        return watched, min(WATCHED_SAMPLES, self.settings.group_size)
+
+    def learn(self, step: int, experience: Experience) -> Metrics:
+        started = time.perf_counter()
+        searched = self._search(step)
+        search_seconds = time.perf_counter() - started
+        rate = self.settings.learning_rate_at(step)
+        updates = self._replay(step, rate)
+        update_seconds = time.perf_counter() - started - search_seconds
+
+        pools, watching = (
+            self.pools.values(),
+            experience.sampling_seconds + experience.running_seconds,
+        )
+        metrics = step_metrics(step, experience, updates, rate, update_seconds)
+        return metrics | {
+            "seconds": watching + search_seconds + update_seconds,
+            "reward": fmean(pool.confidence for pool in pools),
+            "with_winner": fmean(bool(pool.winners) for pool in pools),
+            "settled": fmean(pool.settled for pool in pools),
+            "searched_samples": len(searched) * self.settings.group_size,
+            "searched_tokens": sum(searched),
+            "search_seconds": search_seconds,
+            "kl": None,
+        }
+
+    def _search(self, step: int) -> list[int]:
+        """The tokens sampled for each problem that was searched."""
+        unsettled = [p for p in self.problems if not self.pools[p.task_id].settled]
+        unsettled.sort(key=lambda problem: self.pools[problem.task_id].searches)
+        chosen = [(p, self.pools[p.task_id]) for p in unsettled[: self.settings.problems_per_step]]
+        search = Search(self.sampler, self.judge, self.probes, self.settings)
+        # A trained model would repeat its winners, and so seem to confirm them.
+        with self.policy.at_start():
+            found = self.ranks.collect(chosen, lambda own: search.extend(own, step))
+        for (problem, _), (pool, _) in zip(chosen, found, strict=True):
+            self.pools[problem.task_id] = pool
+        return [tokens for _, tokens in found]
+
+    def _replay(self, step: int, rate: float) -> list[Update]:
+        weight = self.settings.anchor_weight
+        lessons = [found for pool in self.pools.values() if (found := lesson(pool, step, weight))]
+        random.Random(derive_seed(self.settings.seed, "replay", step)).shuffle(lessons)
+        parts = -(-len(lessons) // PROBLEMS_AN_UPDATE)
+        return self.update_in_parts(lessons, parts, rate)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if self.ranks.first:
+            (folder / POOLS_FILE).write_bytes(_POOLS.dump_json(self.pools))
+
+    def restore(self, folder: Path | None) -> None:
+        super().restore(folder)
+        if folder:
+            self.pools |= _POOLS.validate_json((folder / POOLS_FILE).read_bytes())
