@@ -11,6 +11,9 @@ SCRIPTS = Path(__file__).parent / "scripts"
 ENVIRONMENT = {
     "HF_HUB_OFFLINE": "1",
     "VLLM_HOST_IP": "127.0.0.1",
+    "VLLM_NO_USAGE_STATS": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "RAY_USAGE_STATS_ENABLED": "0",
     "GLOO_SOCKET_IFNAME": "lo",
     "OMP_NUM_THREADS": "1",
     "PYTHONDONTWRITEBYTECODE": "",
@@ -27,7 +30,7 @@ def with_peer(tmp_path_factory):
     def run(peer, script, *arguments, processes=1):
         python = os.environ.get(f"ERPO_{peer.upper()}_PYTHON")
         if not python:
-            build = [sys.executable, ENVIRONMENTS, f"with-{peer}"]
+            build = [sys.executable, ENVIRONMENTS, peer]
             python = subprocess.check_output(build, text=True).strip()
         launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         launch = [*launcher, f"--nproc-per-node={processes}"] if processes > 1 else []

@@ -3,10 +3,14 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from statistics import fmean
 
+from erpo.errors import ErpoError
 from erpo.training.micro_batches import Rollout
 
 IMPORTANCE_CAP = 2.0
+# Far above what rounding in bfloat16 explains.
+MOST_MEAN_GAP_NATS = 1.0
 
 
 def corrected(rollout: Rollout, own_logprobs: Sequence[float]) -> Rollout:
@@ -30,3 +34,19 @@ def summed_gap(
         for rollout in rollouts
         for own, sampled in zip(own_logprobs[rollout], rollout.logprobs, strict=True)
     )
+
+
+def mean_gap(rollouts: Sequence[Rollout], own_logprobs: Mapping[Rollout, Sequence[float]]) -> float:
+    """How far the sampler's log-probabilities are from the trainer's, in nats a token."""
+    gap = fmean(
+        abs(own - sampled)
+        for rollout in rollouts
+        for own, sampled in zip(own_logprobs[rollout], rollout.logprobs, strict=True)
+    )
+    # vLLM only warns of a weight that it could not place.
+    if gap > MOST_MEAN_GAP_NATS:
+        raise ErpoError(
+            f"vLLM's log-probabilities are {gap:.1f} nats a token from the trainer's, so it does "
+            "not run the model being trained. Start again with --sampler local."
+        )
+    return gap

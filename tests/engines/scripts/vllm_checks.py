@@ -91,7 +91,7 @@ def training(lora_rank):
 
 
 def sampling():
-    model = LocalModel(Weights(str(BASE)), precision="float32")
+    model = LocalModel(Weights(str(BASE)), lora_rank=0, precision="float32")
     theirs, ours, network = VllmSampler(model), LocalSampler(model), plain_copy(model)
 
     def replies(sampler, decoding, prompt=LONG_PROMPT, n=8):
