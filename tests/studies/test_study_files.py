@@ -33,7 +33,7 @@ def planned(path, **flags):
 @pytest.mark.parametrize("name", shipped_studies())
 def test_every_shipped_study_loads_at_both_scales(name):
     study = load_study(name, {}, {})
-    jobs = plan_jobs(study, Path("/out"))
+    jobs = plan_jobs(study, Path("/out"), 96)
     paper = name.removesuffix("-small")
     assert {paper, f"{paper}-small"} <= set(shipped_studies())
     assert study.description
@@ -173,7 +173,7 @@ def test_any_line_gives_jobs_or_a_message_that_names_the_file(study_file, place,
     lines = GOOD.split("\n")
     path = study_file("\n".join([*lines[:place], f"{key} = {value}", *lines[place:]]))
     try:
-        assert plan_jobs(load_study(path, {}, {}), Path("/out"))
+        assert plan_jobs(load_study(path, {}, {}), Path("/out"), 96)
     except erpo.InputError as error:
         assert str(path) in str(error)
 

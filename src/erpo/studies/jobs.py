@@ -38,9 +38,9 @@ def settings_for(command: str, given: Mapping[str, Any]) -> Any:
     return settings.resolve({k: v for k, v in given.items() if k in settings.model_fields})
 
 
-def plan_jobs(study: Study, out: Path) -> list[Job]:
+def plan_jobs(study: Study, out: Path, adapted_problems: int) -> list[Job]:
     """A seed at a time, so that an unfinished study already compares all its arms."""
-    jobs = (job for seed in study.seeds for job in _Seed(study, out, seed).jobs())
+    jobs = (job for seed in study.seeds for job in _Seed(study, out, seed, adapted_problems).jobs())
     shared: dict[str, Job] = {}
     for job in jobs:
         shared.setdefault(job.name, job)
@@ -52,6 +52,7 @@ class _Seed:
     study: Study
     out: Path
     seed: int
+    adapted_problems: int
 
     @property
     def adapted(self) -> ProblemSet:
@@ -107,6 +108,8 @@ class _Seed:
     ) -> Job:
         name = f"arms/{arm}/seed-{self.seed}/{problem_set.name if command == 'eval' else RUN}"
         settings = settings_for(command, self._given(problem_set) | changes)
+        if command == "adapt":
+            settings = settings.for_method(settings.method, self.adapted_problems)
         needed = tuple(job.name for job in needs)
         return Job(name, command, arm, self.seed, problem_set, settings, needed, before)
 

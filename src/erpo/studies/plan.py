@@ -52,8 +52,9 @@ def make_plan(study: Study, out: Path) -> Plan:
                 raise InputError("a folder of that name would hide it. Choose another --out.")
             settings = settings_for("eval", study.settings | problem_set.settings)
             problems[problem_set.name] = load_set(problem_set, settings)
-    _check_arms(study, problems[study.sets[0].name])
-    plan = Plan(study, out, plan_jobs(study, out), problems)
+    adapted = problems[study.sets[0].name]
+    _check_arms(study, adapted)
+    plan = Plan(study, out, plan_jobs(study, out, len(adapted)), problems)
     unfinished = {job.name for job in plan.unfinished()}
     for job in plan.jobs:
         _refuse_changes(plan, job, unfinished)
