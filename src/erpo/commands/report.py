@@ -7,7 +7,8 @@ from pathlib import Path
 from erpo.errors import InputError, did_you_mean
 from erpo.reporting.arms import Comparison
 from erpo.reporting.contents import contents_of
-from erpo.reporting.page import write_comparison, write_files
+from erpo.reporting.files import files_of, write_files
+from erpo.reporting.page import write_comparison
 from erpo.reporting.reading import read_comparison
 from erpo.reporting.solutions import solutions_table, write_solutions_report
 from erpo.runs import layout
@@ -39,16 +40,17 @@ def report(
         raise InputError(
             f"{target} is a run directory, with a page of its own. Choose another --out."
         )
-    if alone and read_record(folders[0])["command"] == "solve":
+    if alone and read_record(folders[0]).get("command") == "solve":
         return _picks_alone(folders[0], target)
 
     comparison = read_comparison(folders)
     _compare_with(against, comparison)
     contents = contents_of(comparison, _day(cutoff))
+    if cutoff and not any(found.periods for found in contents.findings.values()):
+        raise InputError("--cutoff: no judged problem of these runs has a contest date.")
     with refusing_unwritable(target):
-        target.mkdir(parents=True, exist_ok=True)
+        write_files(target, files_of(contents))
         page = write_comparison(target, contents)
-        write_files(target, contents)
     tables = {name: asdict(table) for name, table in contents.tables.items()}
     return {"answer": contents.answer, "tables": tables, "changes": contents.changes, "page": page}
 
@@ -57,7 +59,7 @@ def _picks_alone(run: Path, target: Path) -> Row:
     if not (run / layout.SUMMARY).exists():
         raise InputError(f"There is nothing to report. {run} is unfinished.")
     with refusing_unwritable(target):
-        target.mkdir(parents=True, exist_ok=True)
+        write_files(target, {})
         page = write_solutions_report(run, target)
     table = asdict(solutions_table(read_json(run / layout.SUMMARY)))
     return {"answer": [], "tables": {"confidence": table}, "changes": [], "page": page}

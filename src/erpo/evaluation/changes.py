@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 
 Floats = NDArray[np.float64]
 ALPHA = 0.05
+_ROUNDING = 1e-12
 _FEWEST_DEGREES = 3
 """With no change in n problems, this gives the usual bound of about 3 / n."""
 
@@ -27,44 +28,43 @@ def paired_change(differences: ArrayLike) -> Change:
 
     With one seed this is Student's paired t over problems, guarded for when few of them change:
     only those give degrees of freedom, the variance counts one more change of typical size, and p
-    is never below the chance that all changes share a sign.
+    is never below the chance that all changes share a sign. With more seeds, p is never below
+    that of their mean either: seeds that happen to agree must not turn noise into a finding.
     """
     table = np.asarray(differences, dtype=float)
     seeds, problems = table.shape[-2:]
     by_problem = table.mean(-2)
     mean = by_problem.mean(-1)
-    changed = (abs(by_problem) > 1e-12).sum(-1)
+    changed = (abs(by_problem) > _ROUNDING).sum(-1)
     typical = np.where(changed, (by_problem**2).sum(-1) / np.maximum(changed, 1), 1.0)
     variance, guard = by_problem.var(-1) / problems, typical / problems**2
     freedom = np.minimum(np.maximum(changed + 1, _FEWEST_DEGREES), problems)
-    if seeds == 1 or problems == 1:
-        spreads = [(variance + guard, freedom)]
-    else:
-        spreads = _with_seeds(table, variance, guard, freedom)
+    over_problems = (variance + guard, freedom)
+    spreads = _with_seeds(table, variance, guard, freedom) if seeds > 1 else [over_problems]
 
-    radii = [stdtrit(df, 1 - ALPHA / 2) * np.sqrt(spread) for spread, df in spreads]
-    chances = [2 * stdtr(df, -abs(mean) / np.sqrt(spread)) for spread, df in spreads]
-    radius, p_value = np.max(radii, 0), np.max([*chances, 2 * 0.5**changed], 0)
+    radius = np.max([stdtrit(df, 1 - ALPHA / 2) * np.sqrt(spread) for spread, df in spreads], 0)
+    chances = [2 * stdtr(df, -abs(mean) / np.sqrt(v)) for v, df in [over_problems, *spreads]]
+    p_value = np.max([*chances, 2 * 0.5**changed], 0)
     return Change(mean, (mean - radius).clip(-1), (mean + radius).clip(max=1), p_value.clip(max=1))
 
 
 def _with_seeds(
-    table: Floats, over_problems: Floats, guard: Floats, freedom: Floats
+    table: Floats, variance: Floats, guard: Floats, freedom: Floats
 ) -> list[tuple[Floats, Floats]]:
     """Two estimates of the mean's variance, with their degrees of freedom. The warier one counts.
 
     The first takes problems and seeds as crossed random effects, with Satterthwaite's degrees. It
-    is too bold when a few seeds happen to agree, which the t test on the seeds' means makes up for.
+    is too bold where a few seeds are the larger part, which the t test on their means makes up for.
     """
     seeds, problems = table.shape[-2:]
     by_seed = table.mean(-1)
-    over_seeds = by_seed.var(-1, ddof=1) / seeds + guard / seeds
+    of_seeds = np.maximum(by_seed.var(-1, ddof=1) / seeds, _ROUNDING**2)
     # Sampling noise is in the spread of problems and of seeds alike, and must count once.
     noise = (table - by_seed[..., None]).var(-2, ddof=1).mean(-1) / (problems * seeds)
-    over_problems = (over_problems - noise).clip(0) + guard
-    variance = over_problems + over_seeds
-    pooled = variance**2 / (over_problems**2 / freedom + over_seeds**2 / (seeds - 1))
-    return [(variance, pooled), (over_seeds, np.full_like(pooled, seeds - 1))]
+    of_problems = (variance - noise).clip(0) + guard
+    total = of_problems + of_seeds
+    pooled = total**2 / (of_problems**2 / freedom + of_seeds**2 / (seeds - 1))
+    return [(total, pooled), (of_seeds, np.full_like(pooled, seeds - 1))]
 
 
 def holm(p_values: Sequence[float] | Floats) -> Floats:

@@ -59,14 +59,23 @@ def summarise_calibration(passes: Passes, scores: Mapping[str, Sequence[float]])
     tasks = [task_id for task_id in passes if task_id in scores]
     if not tasks:
         return {}
-    all_scores = [score for task_id in tasks for score in scores[task_id]]
-    all_passes = [passed for task_id in tasks for passed in passes[task_id]]
+    all_scores, all_passes = scored_programs(passes, scores)
+    within = [a for task in tasks if (a := auc(scores[task], passes[task])) is not None]
     picks = list(chances_by_voting(passes, scores).values())
     return {
         "auc": auc(all_scores, all_passes),
+        "auc_within_problems": fmean(within) if within else None,
         "bands": [asdict(band) for band in failure_rate_by_band(all_scores, all_passes)],
         "voting": asdict(mean_interval(picks)),
     }
+
+
+def scored_programs(
+    passes: Passes, scores: Mapping[str, Sequence[float]]
+) -> tuple[list[float], list[bool]]:
+    """The score and the verdict of each program that has both."""
+    tasks = [task for task in passes if task in scores]
+    return [s for task in tasks for s in scores[task]], [p for task in tasks for p in passes[task]]
 
 
 def chances_by_voting(passes: Passes, scores: Mapping[str, Sequence[float]]) -> dict[str, float]:

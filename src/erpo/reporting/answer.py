@@ -12,17 +12,15 @@ VERDICTS = {1: "a gain", -1: "a loss", 0: "within chance"}
 
 def answer(comparison: Comparison, findings: Sequence[Findings]) -> list[str]:
     sentences = [] if findings else _without_verdicts(comparison)
-    for place, found in enumerate(findings):
-        where = f"On {found.problems.title}, " if place else ""
+    for found in findings:
+        where = f"On {found.problems.title}, " if len(comparison.sets) > 1 else ""
         sentences += [where + _pass_rate(found, k) for k in found.changes]
-        sentences += [] if place else _selection(found)
-        sentences += _only_fewer_failures(found)
+        sentences += _selection(found) + _only_fewer_failures(found)
     sentences += [
-        f"{name} collapsed after step {run.summary['steps']} with seed {run.settings['seed']}: "
+        f"{run.arm} collapsed after step {run.summary['steps']} with seed {run.settings['seed']}: "
         f"{run.summary['collapse']}. Its results are those of step {run.summary['kept_step']}."
-        for name, runs in comparison.trainings.items()
-        for run in runs
-        if run.summary["collapse"]
+        for run in comparison.runs
+        if run.summary.get("collapse")
     ]
     return sentences + [f"Left out: {reason}" for reason in comparison.left_out]
 
@@ -32,12 +30,12 @@ def _without_verdicts(comparison: Comparison) -> list[str]:
     known = {
         arm.name: percent(share) for arm in arms if (share := arm.figure("consensus")) is not None
     }
-    if len(known) == 2 and comparison.trainings:
+    if len(known) == 2 and arms[0].kind == "base":
         headline = "Consensus went from {}% to {}%.".format(*known.values())
     elif known:
         headline = f"Consensus is {_listed([f'{s}% for {name}' for name, s in known.items()])}."
     else:
-        headline = "No problem was judged in every run."
+        return ["There are no results yet." if comparison.left_out else "No problem was judged."]
     return [headline, "Without hidden tests pass@k is unknown: agreement is not correctness."]
 
 
@@ -52,32 +50,34 @@ def _pass_rate(found: Findings, k: int) -> str:
         if problems.pairs()[0][1].kind == "base":
             return f"pass@{k} went from {old}% to {new}% with {change.arm}: {verdict}."
         return f"pass@{k} is {new}% for {change.arm} and {old}% for {change.reference}: {verdict}."
-    ranked = sorted(changes.values(), key=lambda change: -abs(change.mean))
+    ranked = sorted(changes.values(), key=lambda change: -change.mean)
     parts = [
-        f"{verb} with {_listed([_named(change) for change in moved])}"
-        for direction, verb in ((1, "rose"), (-1, "fell"))
+        f"{verdict} for {_listed([_named(change) for change in moved])}"
+        for direction, verdict in ((1, "higher"), (-1, "lower"), (0, "within chance"))
         if (moved := [change for change in ranked if change.direction == direction])
     ]
-    if not parts:
-        return f"pass@{k} is within chance for all {len(changes)} arms."
-    return f"pass@{k} {', and '.join(parts)}."
+    reference, *others = {change.reference for change in ranked}
+    if others:
+        return f"pass@{k}, against each arm's own base, is {'; '.join(parts)}."
+    return f"pass@{k} is {rates[reference]}% for {reference}; {'; '.join(parts)}."
 
 
 def _selection(found: Findings) -> list[str]:
     if not found.ways:
         return []
     first, tasks = found.ways[0], found.problems.tasks
-    sentence = f"{first.name} is right for {percent(level(first.arm, first.measure, tasks))}%"
+    right = percent(level(first.arm, first.measure, tasks))
+    sentence = f"With selection, {first.name} is right for {right}% of problems."
     trained = [
         found.against_selection[name]
         for arm in found.problems.judged
         if arm.kind == "train" and (name := f"{arm.name}, one sample") in found.against_selection
     ]
     if not trained:
-        return [f"{sentence} of problems."]
+        return [sentence]
     better = [c.arm.removesuffix(", one sample") for c in trained if c.direction > 0]
     who = f"One sample from {_listed(better)}" if better else "No trained model's single sample"
-    return [f"{sentence} of problems, without training. {who} is shown to beat that."]
+    return [f"{sentence} {who} is shown to beat that."]
 
 
 def _only_fewer_failures(found: Findings) -> list[str]:
@@ -86,7 +86,8 @@ def _only_fewer_failures(found: Findings) -> list[str]:
         finished = found.if_finished.get(arm.name)
         old, new = (1 - level(side, share_of(FINISHED), tasks) for side in (reference, arm))
         unshown = not finished or finished.direction <= 0
-        if found.changes[1][arm.name].direction > 0 and new < old and unshown:
+        gain = found.changes[1][arm.name]
+        if gain.direction > 0 and old - new >= gain.low and unshown:
             sentences.append(
                 f"The gain of {arm.name} on {found.problems.name} may be only fewer crashes and "
                 f"cut-off replies: they fell from {percent(old)}% to {percent(new)}%, and programs "

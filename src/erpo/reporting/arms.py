@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
-from erpo.evaluation.summary import Passes
+from erpo.evaluation.summary import Passes, summarise_calibration
 from erpo.judging.types import Status
 from erpo.runs.files import Row
 
@@ -30,6 +30,10 @@ class Measurement:
             task: [status == Status.PASSED for status in group]
             for task, group in self.statuses.items()
         }
+
+    @cached_property
+    def calibration(self) -> Row:
+        return summarise_calibration(self.passes, self.scores)
 
 
 Measure = Callable[[Measurement], Mapping[str, float]]
@@ -106,9 +110,16 @@ class Training:
 
     arm: str
     folder: Path
-    settings: Row
+    record: Row
     summary: Row
+    """Empty while the run is unfinished."""
     metrics: list[Row]
+    before: Measurement
+    """The starting model's samples, scored on this run's probes."""
+
+    @property
+    def settings(self) -> Row:
+        return dict(self.record["settings"])
 
 
 @dataclass(frozen=True)
@@ -121,6 +132,10 @@ class Comparison:
     """The `run.json` of each run, by its folder."""
     left_out: list[str]
     """A sentence for each run that is unfinished, failed or cannot be judged."""
+
+    @property
+    def runs(self) -> list[Training]:
+        return [run for runs in self.trainings.values() for run in runs]
 
 
 def known_mean(values: list[float | None]) -> float | None:

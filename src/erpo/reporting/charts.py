@@ -5,7 +5,7 @@ from itertools import cycle
 from statistics import fmean
 
 from erpo.evaluation.statistics import reliability
-from erpo.evaluation.summary import usual_ks
+from erpo.evaluation.summary import scored_programs, usual_ks
 from erpo.reporting.arms import Comparison, ProblemSet, Training
 from erpo.reporting.contrasts import level, pass_rate
 from erpo.reporting.findings import Findings
@@ -85,8 +85,7 @@ def pass_chart(problems: ProblemSet) -> Lines | None:
 def training_charts(comparison: Comparison) -> dict[str, Lines]:
     ceilings = {
         run.settings["entropy_ceiling"]
-        for runs in comparison.trainings.values()
-        for run in runs
+        for run in comparison.runs
         if run.settings["method"] == "erpo" and run.settings["ceiling_weight"]
     }
     charts = {}
@@ -101,9 +100,9 @@ def training_charts(comparison: Comparison) -> dict[str, Lines]:
 def reliability_chart(problems: ProblemSet) -> Lines | None:
     series = []
     for arm in problems.judged:
-        scored = [(run, t) for run in arm.runs.values() for t in run.passes if t in run.scores]
-        scores = [score for run, task in scored for score in run.scores[task]]
-        passes = [passed for run, task in scored for passed in run.passes[task]]
+        seeds = [scored_programs(run.passes, run.scores) for run in arm.runs.values()]
+        scores = [score for scored, _ in seeds for score in scored]
+        passes = [passed for _, verdicts in seeds for passed in verdicts]
         if points := reliability(scores, passes):
             series.append(Series(arm.name, {score: 100 * rate for score, rate in points}))
     title = f"Reliability of consensus on {problems.name}"

@@ -67,7 +67,7 @@ def contents_of(comparison: Comparison, cutoff: date | None = None) -> Contents:
             "Training",
             {"training": run_tables.training_table(comparison)},
             {f"training-{n}": chart for n, chart in charts.training_charts(comparison).items()},
-            "Each step samples other problems, so the curves are uneven. "
+            "Each method has its own reward, and a step may sample other problems than the last. "
             "With several seeds, a line is their mean and its band their range.",
         ),
         _section(
@@ -89,12 +89,12 @@ def contents_of(comparison: Comparison, cutoff: date | None = None) -> Contents:
 
 def _own_table(comparison: Comparison) -> Table | None:
     """A run by itself leads with the table that its command printed."""
-    (problems, *others), runs = comparison.sets, list(comparison.trainings.values())
-    if others or len(comparison.records) > 1:
+    (problems, *others), runs = comparison.sets, comparison.runs
+    if others or len(comparison.records) > 1 or problems.against or comparison.left_out:
         return None
-    if not runs:
-        return evaluation_table(problems.arms[0].first.summary)
-    return None if problems.against else adaptation_table(runs[0][0].summary)
+    if runs:
+        return adaptation_table(runs[0].summary)
+    return evaluation_table(problems.arms[0].first.summary) if len(problems.arms) == 1 else None
 
 
 def _section(

@@ -1,6 +1,7 @@
-"""Naming runs that no study has named: by their method, and by what else sets them apart."""
+"""Naming runs: by their method or their study's arm, and by what else sets them apart."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 from erpo.reporting.arms import Training
@@ -8,6 +9,7 @@ from erpo.runs.directory import FREE_SETTINGS
 from erpo.runs.files import Row
 
 SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "begin_reply")
+JUDGING = ("time_limit", "memory_mb", "exact_judge")
 # Runs that differ only in these are one arm.
 UNNAMED = FREE_SETTINGS | {"method", "seed", "n", "device", "python"}
 
@@ -26,19 +28,28 @@ def told_apart(labels: Sequence[str], details: Sequence[Row]) -> list[str]:
     return names
 
 
-def training_names(records: Mapping[Path, Row]) -> list[str]:
+def training_names(runs: Sequence[Training]) -> list[str]:
+    """Runs share a name only if they differ in their seed and in nothing else that matters."""
     details = [
-        {name: value for name, value in record["settings"].items() if name not in UNNAMED}
-        | {"on": Path(record["source"]).name}
-        for record in records.values()
+        {name: value for name, value in run.settings.items() if name not in UNNAMED}
+        | {"on": Path(run.record["source"]).name}
+        for run in runs
     ]
-    return told_apart([record["settings"]["method"] for record in records.values()], details)
+    names = told_apart([run.arm for run in runs], details)
+    return with_folders(names, [run.settings["seed"] for run in runs], [r.folder for r in runs])
+
+
+def with_folders(names: Sequence[str], seeds: Sequence[int], folders: Sequence[Path]) -> list[str]:
+    """Where a name and a seed occur twice, only the folder is left to tell them apart."""
+    counts = Counter(zip(names, seeds, strict=True))
+    return [
+        f"{name} ({folder})" if counts[name, seed] > 1 else name
+        for name, seed, folder in zip(names, seeds, folders, strict=True)
+    ]
 
 
 def run_named_by(record: Row, trainings: Sequence[Training]) -> Training | None:
     """The run whose model an evaluation loaded. The path is as typed, from a folder unknown now."""
-    if not record["settings"]["model"]:
-        return None
     model = Path(record["settings"]["model"]).expanduser()
     if model.exists():
         return next((run for run in trainings if model.samefile(run.folder)), None)

@@ -1,18 +1,14 @@
-"""A run or a comparison as one self-contained page, and its tables and figures as files."""
+"""A run or a comparison as one self-contained page."""
 
 import base64
 from pathlib import Path
 
 from erpo.reporting.charts import Chart, Lines, colours_of
 from erpo.reporting.contents import Contents, contents_of
-from erpo.reporting.formats import FORMATS, as_csv
 from erpo.reporting.programs import problem_views, programs_that_fit
 from erpo.reporting.reading import read_comparison
 from erpo.reporting.render import write_page
-from erpo.reporting.run_tables import problems_table
-from erpo.reporting.tables import Table, with_notes_once
-from erpo.runs import layout
-from erpo.runs.files import write_text
+from erpo.reporting.tables import with_notes_once
 
 
 def write_report(run: Path) -> Path:
@@ -20,7 +16,7 @@ def write_report(run: Path) -> Path:
 
 
 def write_comparison(out: Path, contents: Contents) -> Path:
-    from erpo.reporting.drawing import picture
+    from erpo.reporting.drawing import picture  # Commands that end here need not start slowly.
 
     comparison, colours = contents.comparison, colours_of(contents.comparison)
 
@@ -49,25 +45,3 @@ def write_comparison(out: Path, contents: Contents) -> Path:
         shown=programs_that_fit([view for listed in views.values() for view in listed]),
         seeds=any(len(arm.runs) > 1 for problems in comparison.sets for arm in problems.arms),
     )
-
-
-def write_files(out: Path, contents: Contents) -> None:
-    from erpo.reporting.drawing import picture
-
-    tables, figures = out / layout.TABLES, out / layout.FIGURES
-    tables.mkdir(exist_ok=True)
-    figures.mkdir(exist_ok=True)
-    for name, table in contents.tables.items():
-        for suffix, form in FORMATS.items():
-            write_text(tables / f"{name}.{suffix}", form(table))
-    for name, found in contents.findings.items():
-        write_text(tables / f"problems-{name}.csv", as_csv(problems_table(found)))
-    if changes := contents.changes:
-        rows = [list(map(str, row.values())) for row in changes]
-        write_text(tables / "changes.csv", as_csv(Table(list(changes[0]), rows)))
-    colours = colours_of(contents.comparison)
-    for section in contents.sections:
-        for name, chart in section.charts.items():
-            for kind in ("svg", "png"):
-                drawn = picture(chart, colours, kind, standalone=True)
-                (figures / f"{name}.{kind}").write_bytes(drawn)

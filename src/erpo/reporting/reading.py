@@ -10,10 +10,19 @@ from erpo.errors import InputError
 from erpo.evaluation.summary import counted
 from erpo.judging.types import Status
 from erpo.reporting.arms import BASE, Arm, Comparison, Kind, Measurement, ProblemSet, Training
-from erpo.reporting.naming import SAMPLING, run_named_by, told_apart, training_names
+from erpo.reporting.naming import (
+    JUDGING,
+    SAMPLING,
+    run_named_by,
+    told_apart,
+    training_names,
+    with_folders,
+)
 from erpo.runs import layout
 from erpo.runs.directory import read_record
 from erpo.runs.files import Row, by_task, read_json, read_rows
+
+_NEEDED = {"study": layout.STUDY, "adapt": layout.METRICS}
 
 
 @dataclass
@@ -40,19 +49,23 @@ def read_comparison(directories: Sequence[Path]) -> Comparison:
     given = {folder.resolve(): folder for folder in directories}.values()
     records = {folder: read_record(folder) for folder in given}
     reader = _Reader()
-    for folder, record in records.items():
-        if record["command"] == "study":
-            reader.read_study(folder)
-        elif not (folder / layout.SUMMARY).exists():
-            reader.left_out.append(f"{folder} is unfinished.")
-    finished = {f: r for f, r in records.items() if (f / layout.SUMMARY).exists()}
-    adapted = {f: r for f, r in finished.items() if r["command"] == "adapt"}
-    for (folder, record), name in zip(adapted.items(), training_names(adapted), strict=True):
-        reader.read_adapt(folder, record, name)
-    for command, read in (("eval", reader.read_eval), ("solve", reader.read_solve)):
-        for folder, record in finished.items():
-            if record["command"] == command:
+    # In this order: an evaluation may be of a run's model, and picks take an evaluation's verdicts.
+    for command, read in (
+        ("study", reader.read_study),
+        ("adapt", reader.read_adapt),
+        ("eval", reader.read_eval),
+        ("solve", reader.read_solve),
+    ):
+        for folder, record in records.items():
+            if record.get("command") != command:
+                continue
+            if not (folder / _NEEDED.get(command, layout.SUMMARY)).exists():
+                reader.left_out.append(f"{folder} is unfinished.")
+                continue
+            try:
                 read(folder, record)
+            except (KeyError, TypeError, FileNotFoundError) as error:
+                raise InputError(f"{folder} is not as erpo wrote it: {error!r}.") from error
     return reader.comparison()
 
 
@@ -64,10 +77,7 @@ class _Reader:
         self._trainings: list[Training] = []
         self._records: dict[str, Row] = {}
 
-    def read_study(self, study: Path) -> None:
-        if not (study / layout.STUDY).exists():
-            self.left_out.append(f"{study} is unfinished.")
-            return
+    def read_study(self, study: Path, _record: Row) -> None:
         manifest = read_json(study / layout.STUDY)
         self._titles.append(": ".join(filter(None, [manifest["name"], manifest["description"]])))
         for arm in manifest["arms"]:
@@ -95,30 +105,34 @@ class _Reader:
             )
         expected = 1 if arm["kind"] == "select" else len(sets)
         if run["error"] or len(run["evaluations"]) < expected:
-            state = f"failed: {run['error']}" if run["error"] else "is unfinished."
+            missing = [s["name"] for s in sets[:expected] if s["name"] not in run["evaluations"]]
+            where = f" on {', '.join(missing)}" if run["evaluations"] and missing else ""
+            state = f"failed{where}: {run['error']}" if run["error"] else f"is unfinished{where}."
             self.left_out.append(f"{arm['name']}, seed {run['seed']}, {state}")
 
-    def read_adapt(self, folder: Path, record: Row, name: str) -> None:
-        training, seed = self._training(folder, name), record["settings"]["seed"]
-        before, after = (
-            _measurement(folder / side, training.summary[side])
-            for side in (layout.BEFORE, layout.AFTER)
-        )
+    def read_adapt(self, folder: Path, record: Row) -> None:
+        settings, conditions = record["settings"], _conditions(record)
+        training = self._training(folder, settings["method"])
         pile = self._pile(record, folder / layout.PROBLEMS)
         pile.adapted = True
-        pile.entries += [
-            _Entry(BASE, "base", seed, _conditions(record), before),
-            _Entry(name, "train", seed, _conditions(record), after, training),
-        ]
+        pile.entries.append(_Entry(BASE, "base", settings["seed"], conditions, training.before))
+        if training.summary:
+            after = _measurement(folder / layout.AFTER, training.summary["after"])
+            pile.entries.append(_Entry("", "train", settings["seed"], conditions, after, training))
+        else:
+            self.left_out.append(
+                f"{folder} is unfinished, at step {len(training.metrics)} of {settings['steps']}. "
+                "Only its training so far is shown."
+            )
 
     def read_eval(self, folder: Path, record: Row) -> None:
         self._records[str(folder)], settings = record, record["settings"]
-        training = run_named_by(record, self._trainings)
+        training = None if settings["samples"] else run_named_by(record, self._trainings)
         label, seed = settings["samples"] or settings["model"], settings["seed"]
         kind: Kind = "other"
         if training:
             label, kind, seed = training.arm, "train", training.settings["seed"]
-        elif any(settings["model"] == t.settings["model"] for t in self._trainings):
+        elif not settings["samples"] and any(label == t.settings["model"] for t in self._trainings):
             label, kind = BASE, "base"
         measured = _measurement(folder, read_json(folder / layout.SUMMARY))
         self._pile(record, folder / layout.PROBLEMS).entries.append(
@@ -146,20 +160,17 @@ class _Reader:
             return
         self._records[str(folder)] = record
         measured = Measurement(folder, {}, {task: [str(s)] for task, s in picked.items()}, {})
-        label, origin = f"{settings['selector']} selector", {"run": str(folder)}
-        conditions = _conditions(record) | (origin if settings["samples"] else {})
+        label, conditions = f"{settings['selector']} selector", _conditions(record)
         pile.entries.append(_Entry(label, "select", settings["seed"], conditions, measured))
 
     def comparison(self) -> Comparison:
         piles = [pile for pile in self._piles.values() if pile.entries]
         if not piles:
             raise InputError(" ".join(["There is nothing to report.", *self.left_out]))
-        clashes = Counter((t.arm, t.settings["seed"]) for t in self._trainings)
         trainings: dict[str, list[Training]] = {}
-        for training in self._trainings:
-            if clashes[training.arm, training.settings["seed"]] > 1:
-                training.arm += f" ({training.folder})"
-            trainings.setdefault(training.arm, []).append(training)
+        for training, name in zip(self._trainings, training_names(self._trainings), strict=True):
+            training.arm = name
+            trainings.setdefault(name, []).append(training)
         numbers = [{"set": number} for number in range(1, len(piles) + 1)]
         names = told_apart([pile.name for pile in piles], numbers)
         sets = [
@@ -171,8 +182,10 @@ class _Reader:
 
     def _training(self, folder: Path, name: str) -> Training:
         record = self._records[str(folder)] = read_record(folder)
-        summary, metrics = read_json(folder / layout.SUMMARY), read_rows(folder / layout.METRICS)
-        self._trainings.append(Training(name, folder, record["settings"], summary, metrics))
+        summary = read_json(folder / layout.SUMMARY) if (folder / layout.SUMMARY).exists() else {}
+        before = _measurement(folder / layout.BEFORE, summary.get("before", {}))
+        metrics = read_rows(folder / layout.METRICS)
+        self._trainings.append(Training(name, folder, record, summary, metrics, before))
         return self._trainings[-1]
 
     def _pile(
@@ -185,13 +198,15 @@ class _Reader:
 
 
 def _arms(pile: _Pile) -> list[Arm]:
-    """Where an arm was measured twice with one seed, the larger measurement counts."""
+    """Where the base or a trained model was measured twice with one seed, the larger counts."""
     entries = sorted(pile.entries, key=lambda entry: entry.kind != "base")
     labels = [entry.training.arm if entry.training else entry.label for entry in entries]
+    names = told_apart(labels, [entry.conditions for entry in entries])
+    folders = [entry.measurement.folder for entry in entries]
+    unique = with_folders(names, [entry.seed for entry in entries], folders)
     arms: dict[str, Arm] = {}
-    for name, entry in zip(
-        told_apart(labels, [e.conditions for e in entries]), entries, strict=True
-    ):
+    for entry, shared, own in zip(entries, names, unique, strict=True):
+        name = shared if entry.kind in ("base", "train") else own
         runs = arms.setdefault(name, Arm(name, entry.kind, entry.conditions)).runs
         both = runs.get(entry.seed, entry.measurement), entry.measurement
         runs[entry.seed] = max(both, key=lambda run: run.summary.get("n", 0))
@@ -207,10 +222,11 @@ def _title(first: ProblemSet, trainings: dict[str, list[Training]]) -> str:
 
 def _conditions(record: Row, training: Training | None = None) -> Row:
     settings = record["settings"]
+    judging = {name: settings[name] for name in JUDGING}
     if settings.get("samples"):
-        return {}
+        return judging
     model = (training.settings if training else settings)["model"]
-    return {"model": model} | {name: settings[name] for name in SAMPLING}
+    return {"model": model} | {name: settings[name] for name in SAMPLING} | judging
 
 
 def _measurement(folder: Path, summary: Row) -> Measurement:

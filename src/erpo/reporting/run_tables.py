@@ -1,11 +1,13 @@
 """The tables that span a comparison: all sets at a glance, training, and calibration."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import combinations
+from statistics import fmean
 
 from erpo.reporting.arms import Comparison, Training, known_mean
 from erpo.reporting.contrasts import level, pass_rate
 from erpo.reporting.findings import Findings
-from erpo.reporting.tables import Table, number, percent
+from erpo.reporting.tables import Table, number, percent, without_empty_columns
 from erpo.runs.files import Row
 
 MARKS = {1: " ↑", -1: " ↓", 0: ""}
@@ -31,44 +33,51 @@ def overview_table(findings: Sequence[Findings]) -> Table:
 
 
 def training_table(comparison: Comparison) -> Table:
+    """A method may not log every metric. A column that none has is left out."""
+    cells: dict[str, Callable[[list[Training]], str]] = {
+        "steps": lambda runs: _each([len(run.metrics) for run in runs]),
+        "kept step": lambda runs: _each([run.summary.get("kept_step") for run in runs]),
+        "tied groups": lambda runs: percent(_over_steps(runs, "tied_groups")),
+        "positive weight": lambda runs: percent(_over_steps(runs, "positive_share")),
+        "tokens a reply": lambda runs: number(_over_steps(runs, "length"), 0),
+        "minutes": lambda runs: number(fmean(map(_minutes, runs)), 1),
+    }
     rows = [
-        [
-            name,
-            ", ".join(str(run.summary["steps"]) for run in runs),
-            ", ".join(str(run.summary["kept_step"]) for run in runs),
-            percent(_over_steps(runs, "tied_groups")),
-            percent(_over_steps(runs, "positive_share")),
-            number(_over_steps(runs, "length"), 0),
-            number(known_mean([_minutes(run) for run in runs]), 1),
-        ]
+        [name, *(cell(runs) for cell in cells.values())]
         for name, runs in comparison.trainings.items()
     ]
-    header = ["arm", "steps", "kept step", "tied groups", "positive weight", "tokens a reply"]
     notes = [CHECKPOINT_RULE, "Means over steps and seeds; shares are in percent."]
-    return Table([*header, "minutes"], rows, notes, "Training")
+    return without_empty_columns(Table(["arm", *cells], rows, notes, "Training"))
 
 
 def calibration_table(comparison: Comparison) -> Table:
-    summaries = {
-        arm.name + (f" on {problems.name}" if place else ""): [r.summary for r in arm.runs.values()]
+    measured = {
+        arm.name + (f" on {problems.name}" if place else ""): list(arm.runs.values())
         for place, problems in enumerate(comparison.sets)
-        for arm in problems.arms
+        for arm in problems.judged
     }
-    befores = {
-        f"base, on the probes of {name}": [run.summary["before"] for run in runs]
-        for name, runs in comparison.trainings.items()
+    if any(
+        one.before.statuses == other.before.statuses and one.before.scores != other.before.scores
+        for one, other in combinations(comparison.runs, 2)
+    ):  # The arms have probes of their own, which the same samples compare best.
+        measured |= {
+            f"base, on the probes of {name}": [run.before for run in runs]
+            for name, runs in comparison.trainings.items()
+        }
+    scored = {
+        name: [run.calibration for run in runs]
+        for name, runs in measured.items()
+        if all(run.calibration for run in runs)
     }
-    aucs = {(t.settings["seed"], t.summary["before"].get("auc")) for t in _all(comparison)}
-    if len(aucs) > len(dict(aucs)):  # The arms have probes of their own.
-        summaries |= befores
-    scored = {name: runs for name, runs in summaries.items() if all("bands" in r for r in runs)}
-    bands = next((runs[0]["bands"] for runs in scored.values()), [])
-    rows = [[name, *_calibration(runs)] for name, runs in scored.items()]
+    bands = next((seeds[0]["bands"] for seeds in scored.values()), [])
+    header = ["samples of", "AUC", "within a problem", *(band["name"] for band in bands)]
     note = (
         "AUC is the chance that a right program has a higher consensus score s than a wrong one. "
-        "The other columns are the percent of programs in a band of s that fail the tests."
+        "Training compares programs only within a problem. "
+        "A band of s has the percent of its programs that fail the tests, and their number."
     )
-    return Table(["samples of", "AUC", *(b["name"] for b in bands)], rows, [note], "Calibration")
+    rows = [[name, *_calibration(seeds)] for name, seeds in scored.items()]
+    return Table(header, rows, [note], "Calibration")
 
 
 def problems_table(found: Findings) -> Table:
@@ -97,16 +106,22 @@ def _pass_rates(found: Findings, place: int) -> str:
     )
 
 
-def _calibration(summaries: list[Row]) -> list[str]:
-    bands = zip(*(summary["bands"] for summary in summaries), strict=True)
-    return [
-        number(known_mean([summary["auc"] for summary in summaries]), 3),
-        *(percent(known_mean([band["failure_rate"] for band in seeds])) for seeds in bands),
-    ]
+def _calibration(seeds: list[Row]) -> list[str]:
+    aucs = (known_mean([seed[name] for seed in seeds]) for name in ("auc", "auc_within_problems"))
+    bands = zip(*(seed["bands"] for seed in seeds), strict=True)
+    return [*(number(auc, 3) for auc in aucs), *map(_failures, bands)]
 
 
-def _all(comparison: Comparison) -> list[Training]:
-    return [run for runs in comparison.trainings.values() for run in runs]
+def _failures(bands: Sequence[Row]) -> str:
+    programs = sum(band["programs"] for band in bands)
+    failed = sum(band["programs"] * (band["failure_rate"] or 0) for band in bands)
+    return f"{percent(failed / programs)} of {programs}" if programs else ""
+
+
+def _each(values: list[int | None]) -> str:
+    """One number where the seeds agree."""
+    known = [str(value) for value in values if value is not None]
+    return ", ".join(known if len(set(known)) > 1 else known[:1])
 
 
 def _over_steps(runs: list[Training], name: str) -> float | None:

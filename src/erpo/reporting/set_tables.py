@@ -4,7 +4,15 @@ from erpo.judging.types import Status
 from erpo.reporting.arms import ProblemSet
 from erpo.reporting.contrasts import CRASHED, Contrast, level, pass_rate, share_of
 from erpo.reporting.findings import Findings
-from erpo.reporting.tables import SHARES, Table, about_tasks, caveats, number, percent
+from erpo.reporting.tables import (
+    SHARES,
+    Table,
+    about_tasks,
+    caveats,
+    number,
+    percent,
+    without_empty_columns,
+)
 
 CHANGE = ["change", "95% interval", "p"]
 
@@ -47,8 +55,9 @@ def sources_table(found: Findings) -> Table:
         rows.append([arm.name, *moved, *shares, *_change(found.if_finished.get(arm.name))])
     notes = [
         "A problem is gained if some sample now passes and none did, and lost the other way "
-        "round. Crashed, cut off and wrong are percent of programs; a crash is also a limit or no "
-        "code. 'If finished' is the change in pass@1 among the programs that ran to an answer.",
+        "round; sampling alone moves a few. Crashed, cut off and wrong are percent of programs; "
+        "a crash is also a limit or no code. "
+        "'If finished' is the change in pass@1 among the programs that ran to an answer.",
         *(
             f"{name}: {about_tasks(tasks, what)}"
             for name, both in found.moved.items()
@@ -80,14 +89,13 @@ def dates_table(found: Findings) -> Table:
 
 
 def replies_table(problems: ProblemSet) -> Table:
-    arms = [arm for arm in problems.arms if arm.kind != "select"]
-    columns = {"tokens a reply": [number(arm.figure("length"), 0) for arm in arms]}
-    columns |= {
-        title: [percent(arm.figure(name)) for arm in arms] for name, title in SHARES.items()
-    }
-    columns = {title: cells for title, cells in columns.items() if any(cells)}
-    rows = [[arm.name, *cells] for arm, *cells in zip(arms, *columns.values(), strict=True)]
-    return Table(["arm", *columns], rows if columns else [], [], f"Replies on {problems.name}")
+    rows = [
+        [arm.name, number(arm.figure("length"), 0), *(percent(arm.figure(s)) for s in SHARES)]
+        for arm in problems.arms
+        if arm.kind != "select"
+    ]
+    header, known = ["arm", "tokens a reply", *SHARES.values()], [r for r in rows if any(r[1:])]
+    return without_empty_columns(Table(header, known, [], f"Replies on {problems.name}"))
 
 
 def _change(contrast: Contrast | None) -> list[str]:
@@ -109,6 +117,8 @@ def _method_notes(found: Findings) -> list[str]:
     single = [arm.name for arm, _ in pairs if len(arm.runs) == 1]
     if len(single) < len(pairs):
         notes.append("Intervals and p-values are over problems and seeds.")
+    if any(len(arm.runs) == 2 for arm, _ in pairs):
+        notes.append("Two seeds say little about their spread, so widths are erratic: use three.")
     if single:
         which = "" if len(single) == len(pairs) else f" ({', '.join(single)})"
         notes.append(

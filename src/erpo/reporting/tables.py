@@ -1,6 +1,7 @@
 """A run's figures as tables of text, for the terminal and the page alike."""
 
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 from erpo.runs.files import Row
 
@@ -37,6 +38,12 @@ class Table:
         ]
         heading = [self.title, "-" * len(self.title)] if self.title else []
         return "\n".join([*heading, *lines, *([""] if self.notes else []), *self.notes])
+
+
+def without_empty_columns(table: Table) -> Table:
+    kept = [any(row[place] for row in table.rows) for place in range(len(table.header))]
+    header, *rows = (list(compress(row, kept)) for row in [table.header, *table.rows])
+    return replace(table, header=header, rows=rows)
 
 
 def with_notes_once(tables: dict[str, Table]) -> dict[str, Table]:
