@@ -1,15 +1,19 @@
 """Opening someone else's run, model or problems runs none of their code."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from transformers import AutoModelForSequenceClassification, PreTrainedModel
 
+from erpo.errors import InputError
 from erpo.problems.hidden import load_suites
 from erpo.problems.loading import load_problems
 from erpo.runs.files import read_json, write_text
+from erpo.sampling.local.reward_model import RewardModel
 
 pytestmark = pytest.mark.usefixtures("released")
 ADAPTER = Path("finished/checkpoints/step-2")
@@ -33,6 +37,7 @@ def use_run(command, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
 
     def use():
+        shutil.rmtree("judged", ignore_errors=True)
         line = "eval problems.jsonl --model finished --out judged -n 1 --max-tokens 2"
         status, _, said = command(*line.split())
         assert not Path("marked").exists()
@@ -67,9 +72,8 @@ def test_classes_that_a_model_brings(use_run):
     assert "Cannot load" in use_run()
 
 
-def test_a_kernel_that_a_model_names(use_run, monkeypatch):
-    from transformers import PreTrainedModel
-
+@pytest.fixture
+def attention_asked_for(monkeypatch):
     asked, choose = [], PreTrainedModel._check_and_adjust_attn_implementation
 
     def noting(model, attn_implementation, *more, **options):
@@ -78,9 +82,27 @@ def test_a_kernel_that_a_model_names(use_run, monkeypatch):
         return choose(model, attn_implementation, *more, **options)
 
     monkeypatch.setattr(PreTrainedModel, "_check_and_adjust_attn_implementation", noting)
+    return asked
+
+
+def test_a_kernel_that_a_model_names(use_run, attention_asked_for):
     change("model/config.json", attn_implementation="someone/planted")
     assert use_run() is None
-    assert asked
+    assert attention_asked_for
+
+
+def test_a_reward_model(attention_asked_for):
+    AutoModelForSequenceClassification.from_pretrained("model").save_pretrained("model")
+    change("model/config.json", attn_implementation="someone/planted")
+    attention_asked_for.clear()
+    RewardModel("model")
+    assert attention_asked_for
+
+    Path("model/model.safetensors").unlink()
+    torch.save({"weight": Marks()}, "model/pytorch_model.bin")
+    with pytest.raises(InputError, match="Cannot load the reward model"):
+        RewardModel("model")
+    assert not Path("marked").exists()
 
 
 def test_a_module_that_an_adapter_names(use_run):

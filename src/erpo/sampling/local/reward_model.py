@@ -1,8 +1,7 @@
 """A transformers sequence-classification model that scores a program for a statement."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -12,12 +11,13 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 from erpo.errors import ErpoError, InputError
 from erpo.problems.problem import Problem
 from erpo.sampling.local import hardware
+from erpo.sampling.local.loading import WITHOUT_CODE, loading
 from erpo.sampling.prompts import CLOSING_FENCE, OPENING_FENCE
 
 
 def require_classifier(name: str) -> None:
     """transformers would give any other model a random head, and so random scores."""
-    with _loading(name):
+    with loading(name, "reward model"):
         kinds = AutoConfig.from_pretrained(name, trust_remote_code=False).architectures
     if kinds and not any(kind.endswith("ForSequenceClassification") for kind in kinds):
         raise InputError(
@@ -32,15 +32,15 @@ class RewardModel:
             precision == "auto" and hardware.has_fast_bfloat16(self._device)
         )
         transformers.logging.disable_progress_bar()
-        with _loading(name):
+        with loading(name, "reward model"):
             self._tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            network, loading = AutoModelForSequenceClassification.from_pretrained(
+            network, found = AutoModelForSequenceClassification.from_pretrained(
                 name,
                 dtype=torch.bfloat16 if halved else torch.float32,
-                trust_remote_code=False,
                 output_loading_info=True,
+                **WITHOUT_CODE,
             )
-        if missing := loading["missing_keys"]:
+        if missing := found["missing_keys"]:
             raise InputError(f"The reward model '{name}' has no weights for {min(missing)}.")
         self._network = network.to(self._device).eval()
         positions = getattr(network.config.get_text_config(), "max_position_embeddings", None)
@@ -73,12 +73,3 @@ class RewardModel:
         ]
         text = tokenizer.apply_chat_template(turns, tokenize=False)
         return tokenizer(text, add_special_tokens=False, return_tensors="pt", verbose=False)
-
-
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        cause = str(error).strip().splitlines()[0]
-        raise InputError(f"Cannot load the reward model '{name}': {cause}") from error
