@@ -55,6 +55,7 @@ SAVED = {
     "csv": table(",", ["task_id", "prompt", "tests"]),
     "spreadsheet": "\ufeffsep=;\r\n" + table(";", ["Task ID", " Prompt", "TESTS"]),
     "tabs": table("\t", ["task_id", "prompt", "tests"]),
+    "a space after each separator": table("|", ["task_id", "prompt", "tests"]).replace("|", ", "),
     "parquet": parquet(),
 }
 

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import time
+from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,11 +9,13 @@ from hypothesis import strategies as st
 
 from erpo.errors import InputError
 from erpo.judging.literals import parse_arguments
+from erpo.probes.domain import Domain
+from erpo.probes.parsing import normal_form, probe_in_reply
 from erpo.problems.examples import function_examples, stdin_examples, without_later_outputs
 from erpo.problems.extraction import extract_code
 from erpo.problems.formats.catalogue import HIDDEN_FIELDS
 from erpo.problems.loading import load_problems
-from erpo.problems.problem import Problem
+from erpo.problems.problem import Case, Problem
 from erpo.problems.samples import load_samples
 
 fuzz = settings(
@@ -33,6 +36,10 @@ PIECES = [
     *("Examples\n", "[", "'", "\0", "print(", "absolute error 10^-", "assert f(\n", "-", "f()"),
 ]
 texts = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).map("".join)
+CONSTRAINTS = [
+    *("1 <= n <= ", "0 < a_i < ", " <= ", " \\leq ", "≤", "n", "a[i]", "len(a)", "|a|", "\n", ", "),
+    *("10^", "10^{", "}", "2*", " \\times ", "1e", "-", ".", "0", "5", "999", "9" * 5000, "$", "²"),
+]
 values = st.recursive(
     st.none() | st.integers() | st.floats() | texts,
     lambda inner: (
@@ -70,6 +77,21 @@ def test_examples_are_well_formed(statement):
         parse_arguments(example.input)
     assert all(case.output.strip() for case in stdin_examples(statement))
     assert len(without_later_outputs(statement)) <= len(statement)
+
+
+@fuzz
+@given(texts, st.sampled_from(PROBLEMS))
+def test_a_probe_is_normal_or_dropped(reply, problem):
+    probe = probe_in_reply(problem, reply)
+    assert probe is None or normal_form(problem, probe) == probe
+
+
+@fuzz
+@given(st.lists(st.sampled_from(CONSTRAINTS), max_size=12).map("".join))
+def test_no_stated_constraint_rules_out_an_example(statement):
+    for problem, example in ((PROBLEMS[0], "2\n3 4\n"), (PROBLEMS[1], "2, [3, 4]")):
+        problem = replace(problem, prompt=statement, examples=(Case(example, "1"),))
+        assert Domain(problem, []).fits(example)
 
 
 @fuzz

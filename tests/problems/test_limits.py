@@ -1,4 +1,4 @@
-"""The stated limits at their real sizes: the manual's figure is the code's, and refusal is quick."""
+"""The stated limits at their real sizes: the manual agrees with the code, and refusal is quick."""
 
 import gzip
 import json

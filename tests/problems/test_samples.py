@@ -67,3 +67,12 @@ def test_probes_of_loaded_problems_add_up(write):
         {"task_id": f"Mbpp/{n}", "inputs": [text]} for n, text in [(2, "1"), (3, "2"), (2, "3")]
     ]
     assert load_probes(write(json.dumps(lines)), PROBLEMS) == {"Mbpp/2": ["1", "3"]}
+
+
+def test_numbers_as_pandas_writes_them(write):
+    table = "task_id,solution,length,cut_off\na,x,12.0,1.0\na, y,,\n"
+    samples = load_samples(write(table, "samples.csv"), [Problem("a", "a")])["a"]
+    assert [(s.program, s.length, s.cut_off) for s in samples] == [
+        ("x", 12, True),
+        (" y", None, False),
+    ]

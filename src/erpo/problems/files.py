@@ -201,7 +201,8 @@ def _csv_rows(reader: _TextReader) -> Rows:
     # A spreadsheet may put a title or `sep=;` above the header.
     for line in itertools.islice(lines, 20):
         delimiter = max(",;\t|", key=line.count)
-        header = [field_name(name) for name in next(csv.reader([line], delimiter=delimiter), [])]
+        names = next(csv.reader([line], delimiter=delimiter), [])
+        header = [field_name(name.strip().strip('"')) for name in names]
         if _ID_COLUMNS & set(header):
             break
     else:
@@ -209,8 +210,10 @@ def _csv_rows(reader: _TextReader) -> Rows:
     if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
         raise InputError(f"{reader.path}: the column '{repeated[0]}' appears twice.")
     place = f"line {reader.line}"
+    # A program's first space is indentation, unless the header too has one after each separator.
+    spaced = all(name.startswith(" ") for name in names[1:])
     try:
-        for row in csv.reader(lines, delimiter=delimiter, strict=True):
+        for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=spaced, strict=True):
             if any(cell.strip() for cell in row[len(header) :]):
                 raise csv.Error(f"{len(row)} cells under {len(header)} columns; quote the text")
             if any(cell.strip() for cell in row):

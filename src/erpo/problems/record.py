@@ -143,8 +143,9 @@ class Record:
 
     def day(self, name: str) -> date | None:
         value = self.get(name)
+        year_first = str(value).strip().replace("/", "-")
         try:
-            return datetime.fromisoformat(str(value)).date() if value else None
+            return datetime.fromisoformat(year_first).date() if value else None
         except ValueError:
             raise self.error(f"'{name}' must be like 2025-01-31, not {value!r:.60}.") from None
 

@@ -71,9 +71,10 @@ def _samples(record: Record, problem: Problem) -> list[Sample]:
         raise record.missing("solution", "completion", "reply", "code_list")
     name = next((name for name in names if name in record), names[0])
     value = record.items(name) if name.endswith("_list") else record.get(name)
-    length = record.get("length")
-    tokens = int(length) if str(length).isdecimal() else None
-    cut_off = str(record.get("cut_off")).lower() in ("true", "1")
+    # In a column with gaps, pandas writes whole numbers with a point.
+    length, cut = (str(record.get(key)).strip().removesuffix(".0") for key in ("length", "cut_off"))
+    tokens = int(length) if length.isdecimal() and len(length) < 10 else None
+    cut_off = cut.lower() in ("true", "1")
     texts = value if isinstance(value, list) else [value]
     return [Sample(_program(record, name, text, problem), cut_off, tokens) for text in texts]
 
