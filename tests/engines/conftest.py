@@ -24,21 +24,18 @@ ENVIRONMENT = {
 def with_peer(tmp_path_factory):
     """Runs a script where both erpo and a peer are installed, and gives each process's JSON.
 
-    The interpreter is ERPO_VLLM_PYTHON, say, or else that of an environment built on first use.
+    The peer's environment is built on first use.
     """
 
     def run(peer, script, *arguments, processes=1):
-        python = os.environ.get(f"ERPO_{peer.upper()}_PYTHON")
-        if not python:
-            build = [sys.executable, ENVIRONMENTS, peer]
-            python = subprocess.check_output(build, text=True).strip()
+        python = subprocess.check_output([sys.executable, ENVIRONMENTS, peer], text=True).strip()
         launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         launch = [*launcher, f"--nproc-per-node={processes}"] if processes > 1 else []
         folder = tmp_path_factory.mktemp(peer)
         subprocess.run(
             [python, *launch, SCRIPTS / script, *map(str, arguments)],
             cwd=folder,
-            env=os.environ | ENVIRONMENT,
+            env=os.environ | ENVIRONMENT | {"VLLM_CACHE_ROOT": str(Path(python).parents[1] / "cache")},
             check=True,
             timeout=900,
         )
@@ -71,9 +68,5 @@ def doubling(tmp_path_factory):
 def doublers():
     """Four replies to `double` and their scores. Each half by itself would score 1 and 1."""
     bodies = ["2 * x", "x * x", "x + x", "x + 2"]
-    return [f"Here:\n```python\ndef f(x):\n    return {body}\n```" for body in bodies], [
-        1,
-        2 / 3,
-        1,
-        1 / 3,
-    ]
+    replies = [f"Here:\n```python\ndef f(x):\n    return {body}\n```" for body in bodies]
+    return replies, [1, 2 / 3, 1, 1 / 3]

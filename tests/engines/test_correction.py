@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from erpo.training.correction import corrected, summed_gap
+from erpo.errors import ErpoError
+from erpo.training.correction import corrected, mean_gap
 from erpo.training.micro_batches import Rollout
 
 
@@ -16,4 +17,11 @@ def test_the_weight_is_the_ratio_of_probabilities_and_at_most_two():
 
 def test_the_gap_counts_equal_samples_each_and_lets_no_signs_cancel():
     rollout = Rollout((1,), (2, 3), (-1.0, -2.0), 0.0)
-    assert summed_gap([rollout, rollout], {rollout: [-1.25, -1.75]}) == 1
+    exact = Rollout((1,), (4,), (-3.0,), 0.0)
+    assert mean_gap([rollout, rollout, exact], {rollout: [-1.25, -1.75], exact: [-3.0]}) == 0.2
+
+
+def test_a_sampler_that_runs_another_model_ends_the_run():
+    rollout = Rollout((1,), (2, 3), (-1.0, -2.0), 0.0)
+    with pytest.raises(ErpoError, match=r"4\.0 nats a token"):
+        mean_gap([rollout], {rollout: [-5.0, -6.0]})

@@ -5,6 +5,7 @@ trainer takes a batch from the replay buffer. So `compute_score` only passes the
 the buffer writes the scores.
 """
 
+import math
 from collections import defaultdict
 from typing import Any
 
@@ -22,7 +23,8 @@ def compute_score(data_source: str, solution_str: str, ground_truth: Any, **othe
     """Rows from elsewhere, such as a validation set with answers, get verl's own reward."""
     if data_source != VERL_SOURCE:
         return default_compute_score(data_source, solution_str, ground_truth, **others)
-    return {"score": 0.0, "task_id": ground_truth, "reply": solution_str}
+    # Without the buffer, a zero here would pass for a model that solves nothing.
+    return {"score": math.nan, "task_id": ground_truth, "reply": solution_str}
 
 
 class ConsensusBuffer(ReplayBuffer):  # type: ignore[misc]
@@ -41,11 +43,11 @@ class ConsensusBuffer(ReplayBuffer):  # type: ignore[misc]
         fields = ["data_source", "extra_fields", "rm_scores"]
         data = transfer_queue.kv_batch_get(batch.keys, partition_id, select_fields=fields)
         token_scores = [row.clone() for row in data["rm_scores"]]
+        extras = list(data["extra_fields"])
         groups: dict[tuple[str, str], dict[int, str]] = defaultdict(dict)
-        rows = zip(batch.keys, data["data_source"], data["extra_fields"], strict=True)
-        for row, (key, source, extra) in enumerate(rows):
+        for row, (key, source) in enumerate(zip(batch.keys, data["data_source"], strict=True)):
             if source == VERL_SOURCE:
-                passed, prompt_id = extra["reward_extra_info"], key.partition("_")[0]
+                passed, prompt_id = extras[row]["reward_extra_info"], key.partition("_")[0]
                 groups[prompt_id, passed["task_id"]][row] = passed["reply"]
 
         scored = self._reward.score_groups(
@@ -54,6 +56,8 @@ class ConsensusBuffer(ReplayBuffer):  # type: ignore[misc]
         for group, scores in zip(groups.values(), scored, strict=True):
             for row, score in zip(group, scores, strict=True):
                 token_scores[row][-1] = score
-        written = {"rm_scores": torch.nested.as_nested_tensor(token_scores, layout=torch.jagged)}
-        transfer_queue.kv_batch_put(batch.keys, partition_id, fields=get_tensordict(written))
+                extras[row] = extras[row] | {"reward_extra_info": {"score": score}}
+        nested = torch.nested.as_nested_tensor(token_scores, layout=torch.jagged)
+        written = get_tensordict({"rm_scores": nested, "extra_fields": extras})
+        transfer_queue.kv_batch_put(batch.keys, partition_id, fields=written)
         return batch, metrics

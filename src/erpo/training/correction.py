@@ -25,17 +25,6 @@ def corrected(rollout: Rollout, own_logprobs: Sequence[float]) -> Rollout:
     return replace(rollout, logprobs=tuple(own_logprobs), importance=importance)
 
 
-def summed_gap(
-    rollouts: Sequence[Rollout], own_logprobs: Mapping[Rollout, Sequence[float]]
-) -> float:
-    """How far the sampler's log-probabilities are from the trainer's, in nats over all tokens."""
-    return sum(
-        abs(own - sampled)
-        for rollout in rollouts
-        for own, sampled in zip(own_logprobs[rollout], rollout.logprobs, strict=True)
-    )
-
-
 def mean_gap(rollouts: Sequence[Rollout], own_logprobs: Mapping[Rollout, Sequence[float]]) -> float:
     """How far the sampler's log-probabilities are from the trainer's, in nats a token."""
     gap = fmean(

@@ -75,6 +75,7 @@ def training(lora_rank):
             out=out,
             model=str(BASE),
             probes=probes,
+            method="erpo",
             sampler="vllm",
             precision="float32",
             lora_rank=lora_rank,
@@ -91,7 +92,7 @@ def training(lora_rank):
 
 
 def sampling():
-    model = LocalModel(Weights(str(BASE)), lora_rank=0, precision="float32")
+    model = LocalModel(Weights(str(BASE)), precision="float32")
     theirs, ours, network = VllmSampler(model), LocalSampler(model), plain_copy(model)
 
     def replies(sampler, decoding, prompt=LONG_PROMPT, n=8):
@@ -124,7 +125,7 @@ def sampling():
 
     model.end_tokens |= {tokens[5]}
     found["ended"] = [replies(sampler, greedy, n=1) for sampler in (theirs, ours)]
-    model.head.weight.data.fill_(torch.nan)
+    theirs._engine.core.apply_model(lambda copy: copy.model.norm.weight.data.fill_(torch.nan))
     try:
         replies(theirs, usual)
     except erpo.ErpoError as error:

@@ -25,7 +25,8 @@ DEFAULT_ENVIRONMENT = {
     "VLLM_NO_USAGE_STATS": "1",
     "VLLM_HOST_IP": "127.0.0.1",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
-    "VLLM_LOGGING_LEVEL": "WARNING",
+    # It warns at every step of things that are as they should be, such as an absent tokenizer.
+    "VLLM_LOGGING_LEVEL": "ERROR",
 }
 # Even alone, vLLM opens process groups, and they would listen on the machine's own address.
 LOOPBACK_ONLY = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo"}
