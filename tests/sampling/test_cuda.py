@@ -1,6 +1,8 @@
 """The GPU's sampler and attention. Without a GPU, plain arithmetic stands in for its kernels."""
 
 import json
+import random
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,7 +13,7 @@ from transformers import AutoModelForCausalLM
 
 from erpo.errors import BrokenModelError
 from erpo.sampling.local.attention import FAST_ARCHITECTURES, TreeAttention
-from erpo.sampling.local.cuda import kernels, rounds, writing
+from erpo.sampling.local.cuda import compiling, kernels, rounds, writing
 from erpo.sampling.local.cuda.slots import Run, SlotAttention, Slots
 from erpo.sampling.local.draw import draw
 from erpo.sampling.local.model import LocalModel
@@ -19,8 +21,14 @@ from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.sampling.local.sampler import LocalSampler
 from erpo.sampling.sampler import Decoding, Prompt
 from erpo.sampling.weights import Weights
+from erpo.settings import AdaptSettings
+from erpo.training import forward
+from erpo.training.methods import objective_of
+from erpo.training.micro_batches import Rollout
+from erpo.training.policy import Policy
 
 ON_GPU = torch.cuda.is_available()
+NEEDS_GPU = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA device")
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
 DTYPE, PRECISION = (torch.bfloat16, "bfloat16") if ON_GPU else (torch.float32, "float32")
 ERROR = 0.01 if ON_GPU else 1e-5
@@ -175,7 +183,8 @@ def test_a_reply_is_cut_at_its_first_end_within_a_round(random_model):
     Path(name, "generation_config.json").write_text(json.dumps({"eos_token_id": ends}))
     sampler, stop = sampler_of(name), tuple("abc")
     (group,) = sampler.sample([Prompt("Add.", stop=stop)], 24, Decoding(45, top_k=0, top_p=1))
-    enders = {*ends, *sampler.model.tokenizer.convert_tokens_to_ids(list(stop))}
+    tokenizer = sampler.model.tokenizer
+    enders = {*ends, tokenizer.eos_token_id, *tokenizer.convert_tokens_to_ids(list(stop))}
     for reply in group.completions:
         assert enders.isdisjoint(reply.tokens[:-1])
         assert reply.cut_off == (reply.tokens[-1] not in enders)
@@ -215,3 +224,58 @@ def test_logits_that_stop_being_finite_are_an_error(random_model, decoding):
     sampler.model.network.get_input_embeddings().weight[unseen] = torch.nan
     with pytest.raises(BrokenModelError):
         list(sampler.sample(PROMPTS[:1], 3, decoding))
+
+
+def policy_of(name, lora_rank, **where):
+    settings = AdaptSettings(lora_rank=lora_rank, kl_weight=0.1)
+    model = LocalModel(Weights(name), lora_rank=lora_rank, **where)
+    return Policy(model, objective_of(settings), settings)
+
+
+def random_rollouts(replies, seed=0):
+    chance = random.Random(seed)
+    prompts = [tuple(chance.choices(range(256), k=length)) for length in (150, 21)]
+    lengths = [chance.randint(2, 40) for _ in range(replies)]
+    return [
+        Rollout(prompts[i % 2], tuple(chance.choices(range(9), k=n)), (0.0,) * n, i % 3 - 1.2)
+        for i, n in enumerate(lengths)
+    ]
+
+
+def gradient_of(policy, rollouts):
+    policy.accumulate_gradient(rollouts)
+    return torch.cat([weight.grad.flatten().cpu() for weight in policy.weights.values()])
+
+
+@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=NEEDS_GPU)])
+@pytest.mark.parametrize("lora_rank", [0, 4])
+def test_the_fused_gradient_is_the_cpus(random_model, monkeypatch, lora_rank, compiles):
+    """More layers than torch would compile one by one, in passes of several sizes."""
+    name = random_model(num_hidden_layers=10, initializer_range=0.05)
+    exact = policy_of(name, lora_rank, precision="float32", device="cpu")
+    exact.model.fused = False
+    monkeypatch.setattr(compiling, "FEWEST_WEIGHTS", 0 if compiles else 10**9)
+    torch.compiler.reset()
+    ours = policy_of(name, lora_rank, precision=PRECISION)
+    assert ours.model.compiles == compiles
+
+    for seed, memory in enumerate([10**9, 4_000_000]):
+        rollouts = random_rollouts(8, seed)
+        logprobs = exact.logprobs(rollouts)
+        rollouts = [replace(r, logprobs=tuple(logprobs[r])) for r in rollouts]
+        list(LocalSampler(ours.model).sample(PROMPTS[:1], 1, Decoding(2)))
+        ours.model.working_memory = memory
+        with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
+            found, expected = gradient_of(ours, rollouts), gradient_of(exact, rollouts)
+        assert (found - expected).norm() < 5 * ERROR * expected.norm()
+
+
+def test_many_short_replies_to_a_long_prompt_are_divided(random_model):
+    """Their tokens fit in one pass, but not a copy of the prompt's keys for each."""
+    model = policy_of(random_model(), 4, precision=PRECISION).model
+    rollouts = [Rollout((1,) * 500, (i,), (0.0,), 1.0) for i in range(200)]
+    model.working_memory = 2**26
+    sizes = [len(batch.advantages_T) for batch in forward.plan(model, rollouts)]
+    assert sum(sizes) == 200 and max(sizes) < 110
+    model.working_memory = 2**32
+    assert len(list(forward.plan(model, rollouts))) == 1

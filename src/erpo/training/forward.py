@@ -4,7 +4,6 @@ Tensor names end in their axes: N distinct prefixes, T response tokens, V the vo
 """
 
 import bisect
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,10 +14,12 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
+from erpo.sampling.local.cuda.compiling import compiled, layer_forward
 from erpo.sampling.local.draw import tempered_logprobs
 from erpo.sampling.local.model import LocalModel
 from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.training.micro_batches import Rollout, micro_batches
+from erpo.training.objective import token_entropy
 
 USUAL_TOKENS = {"cpu": 1024, "cuda": 16384}
 MOST_TOKENS = 16384
@@ -26,6 +27,7 @@ LOGITS_AT_ONCE = {"cpu": 6 * 2**20, "cuda": 2**27}
 FEWEST_LOGIT_ROWS = 32
 # Of working memory: a logit and its gradients take about 32, which have to fit beside it.
 BYTES_TO_A_LOGIT = 192
+KEY_COPIES_SHARE = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -43,20 +45,17 @@ class MicroBatch:
     def __init__(self, model: LocalModel, rollouts: Sequence[Rollout]) -> None:
         self._model, self._rollouts = model, rollouts
         self._tree = PrefixTree.of([r.prompt + r.tokens[:-1] for r in rollouts])
-        places = itertools.count()
-        entries = sorted(
-            (node, token, logprob, r.advantage * importance, next(places))
-            for r, path in zip(rollouts, self._tree.paths, strict=True)
-            for node, token, logprob, importance in zip(
-                path[len(r.prompt) - 1 :],
-                r.tokens,
-                r.logprobs,
-                r.importance or [1.0] * len(r.tokens),
-                strict=True,
-            )
-        )
-        node_T, token_T, self.sampled_logprobs_T, self.advantages_T, self._place_T = (
-            torch.tensor(column, device=model.device) for column in zip(*entries, strict=True)
+        nodes: list[int] = []
+        advantages: list[float] = []
+        for r, path in zip(rollouts, self._tree.paths, strict=True):
+            nodes += path[len(r.prompt) - 1 :]
+            advantages += [r.advantage * weight for weight in r.importance or [1.0] * len(r.tokens)]
+        tokens = [token for r in rollouts for token in r.tokens]
+        logprobs = [logprob for r in rollouts for logprob in r.logprobs]
+        node_T, self._place_T = torch.tensor(nodes, device=model.device).sort(stable=True)
+        token_T, self.sampled_logprobs_T, self.advantages_T = (
+            torch.tensor(column, device=model.device)[self._place_T]
+            for column in (tokens, logprobs, advantages)
         )
         self._node_N, prefix_T = node_T.unique_consecutive(return_inverse=True)
         self.chunks = list(self._chunks(prefix_T, token_T))
@@ -80,18 +79,46 @@ class MicroBatch:
                 logits: Tensor = model.network(input_ids=tokens, use_cache=False).logits
                 return logits[0, self._node_N]
             attend = model.tree_attention(tree)
-            with _recomputing(model, len(tree.tokens)):
+            with _training_layers(model, len(tree.tokens)):
                 return model.hidden_states(tree.tokens, tree.depths, attend)[self._node_N]
 
     def logprobs(self, states: Tensor, temperature: float) -> Tensor:
+        return tempered_logprobs(self._logits(states), temperature)
+
+    def token_logprobs(self, chunk: Chunk, states_N: Tensor, temperature: float) -> Tensor:
+        """Of the chunk's tokens, given the states of its prefixes."""
+        score = compiled(_logprobs) if self._model.compiles else _logprobs
+        return score(self._logits(states_N), chunk.prefix_T, chunk.token_T, temperature)
+
+    def logprobs_and_entropy(
+        self, chunk: Chunk, states_N: Tensor, temperature: float, *, entropy_gradient: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """The same, and the entropy summed over the chunk's tokens."""
+        score = compiled(_with_entropy) if self._model.compiles else _with_entropy
+        logits_NV = self._logits(states_N)
+        return score(logits_NV, chunk.prefix_T, chunk.token_T, temperature, entropy_gradient)
+
+    def _logits(self, states_N: Tensor) -> Tensor:
         with self._model.autocast():
-            logits_NV = self._model.head(states) if self._model.fast else states
-        return tempered_logprobs(logits_NV, temperature)
+            logits_NV: Tensor = self._model.head(states_N) if self._model.fast else states_N
+        return logits_NV
 
     def by_rollout(self, values_T: Tensor) -> dict[Rollout, list[float]]:
         lengths = [len(rollout.tokens) for rollout in self._rollouts]
         parts = values_T[self._place_T.argsort()].cpu().split(lengths)
         return {r: part.tolist() for r, part in zip(self._rollouts, parts, strict=True)}
+
+
+def _logprobs(logits_NV: Tensor, prefix_T: Tensor, token_T: Tensor, temperature: float) -> Tensor:
+    return tempered_logprobs(logits_NV, temperature)[prefix_T, token_T]
+
+
+def _with_entropy(
+    logits_NV: Tensor, prefix_T: Tensor, token_T: Tensor, temperature: float, gradient: bool
+) -> tuple[Tensor, Tensor]:
+    logprobs_NV = tempered_logprobs(logits_NV, temperature)
+    entropy_N = token_entropy(logprobs_NV if gradient else logprobs_NV.detach())
+    return logprobs_NV[prefix_T, token_T], entropy_N[prefix_T].sum()
 
 
 def plan(model: LocalModel, rollouts: Sequence[Rollout]) -> Iterator[MicroBatch]:
@@ -101,7 +128,21 @@ def plan(model: LocalModel, rollouts: Sequence[Rollout]) -> Iterator[MicroBatch]
     layers, kept, recomputed = _bytes_a_token(model)
     usual = min(USUAL_TOKENS[model.device.type], _room(model) // (layers * kept))
     most = min(MOST_TOKENS, _room(model) // (layers * recomputed + 2 * kept))
-    return (MicroBatch(model, batch) for batch in micro_batches(rollouts, usual, most))
+    batches = micro_batches(rollouts, usual, most)
+    if model.fused:
+        batches = [part for batch in batches for part in _with_few_key_copies(model, batch)]
+    return (MicroBatch(model, batch) for batch in batches)
+
+
+def _with_few_key_copies(model: LocalModel, batch: list[Rollout]) -> list[list[Rollout]]:
+    """Fused attention copies a prompt's keys for each reply, however short the replies are."""
+    key_heads, head_size = model.key_shape
+    # Keys and values, their gradients for each query head, and the sums of those in float32.
+    numbers = 2 * head_size * (model.config.num_attention_heads + 3 * key_heads)
+    copies = sum(len(r.prompt) + len(r.tokens) for r in batch)
+    parts = copies * numbers * model.dtype.itemsize / (KEY_COPIES_SHARE * model.working_memory)
+    size = max(1, int(len(batch) / parts))
+    return [batch[i : i + size] for i in range(0, len(batch), size)]
 
 
 def _room(model: LocalModel) -> int:
@@ -119,16 +160,17 @@ def _bytes_a_token(model: LocalModel) -> tuple[int, int, int]:
 
 
 @contextmanager
-def _recomputing(model: LocalModel, tokens: int) -> Iterator[None]:
-    """Checkpoints only as many layers as memory demands."""
+def _training_layers(model: LocalModel, tokens: int) -> Iterator[None]:
+    """Compiled where that pays, and only as many checkpointed as memory demands."""
     layers, kept, recomputed = _bytes_a_token(model)
     excess = layers * kept - _room(model) / tokens
     count = math.ceil(excess / (kept - recomputed)) if torch.is_grad_enabled() else 0
-    chosen = model.network.model.layers[: max(count, 0)]
-    for layer in chosen:
-        layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
+    for index, layer in enumerate(model.network.model.layers):
+        forward = partial(layer_forward, layer) if model.compiles else layer.forward
+        recomputing = partial(checkpoint, forward, use_reentrant=False)
+        layer.forward = recomputing if index < count else forward
     try:
         yield
     finally:
-        for layer in chosen:
+        for layer in model.network.model.layers:
             del layer.forward

@@ -1,8 +1,7 @@
 """A transformers causal model in this process, ready to sample from and to train."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,10 @@ import transformers
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from erpo.errors import InputError
 from erpo.sampling.local import attention, hardware
 from erpo.sampling.local.cuda import compiling, kernels
 from erpo.sampling.local.linears import Linears, has_plain_adapters
+from erpo.sampling.local.loading import WITHOUT_CODE, loading
 from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.sampling.sampler import derive_seed
 from erpo.sampling.weights import Weights
@@ -23,12 +22,6 @@ from erpo.sampling.weights import Weights
 TRAINING_COPIES = 4
 # One for the forward pass and one for the backward pass.
 PACKED_COPIES = 2
-# Left to the model's own files, the implementations could name code on the hub.
-_NO_HUB_CODE: dict[str, Any] = {
-    "trust_remote_code": False,
-    "attn_implementation": None,
-    "experts_implementation": None,
-}
 
 
 class LocalModel:
@@ -73,11 +66,11 @@ class LocalModel:
         if self.fast:
             self.network.set_attn_implementation(attention.IMPLEMENTATION)
             self.linears = Linears(self.network, self.dtype, pack=pack)
+        if self.compiles:
+            compiling.prepare(self.network)
         if self.fused:
             kernels.fuse_norms(self.network, self.dtype)
             kernels.rotate_in(self.network, self.dtype)
-        if self.compiles:
-            compiling.keep_attention_outside(self.network)
 
     @property
     def context_length(self) -> int | None:
@@ -98,8 +91,8 @@ class LocalModel:
         return int(self.working_memory // (numbers * self.dtype.itemsize))
 
     def autocast(self) -> torch.autocast:
-        """Needed only where float32 weights, all being trained, compute in bfloat16."""
-        enabled = self.head.weight.dtype != self.dtype
+        """For float32 weights that compute in bfloat16: all of them, or a compiled adapter's."""
+        enabled = self.head.weight.dtype != self.dtype or self.compiles
         return torch.autocast(
             self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False
         )
@@ -137,9 +130,9 @@ class LocalModel:
 
 def parameter_count(weights: Weights) -> int:
     """From the model's configuration alone."""
-    with _loading(weights.base), torch.device("meta"):
+    with loading(weights.base), torch.device("meta"):
         config = AutoConfig.from_pretrained(weights.base, trust_remote_code=False)
-        return int(AutoModelForCausalLM.from_config(config, **_NO_HUB_CODE).num_parameters())
+        return int(AutoModelForCausalLM.from_config(config, **WITHOUT_CODE).num_parameters())
 
 
 def _compute_dtype(precision: str, device: torch.device, fully_trained: bool) -> torch.dtype:
@@ -150,25 +143,13 @@ def _compute_dtype(precision: str, device: torch.device, fully_trained: bool) ->
     return torch.bfloat16 if precision == "bfloat16" else torch.float32
 
 
-@contextmanager
-def _loading(name: object) -> Iterator[None]:
-    """A damaged or refused file raises whatever its reader pleases."""
-    try:
-        yield
-    except (MemoryError, torch.OutOfMemoryError):
-        raise
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
-        raise InputError(f"Cannot load the model '{name}': {cause}") from error
-
-
 def _load(name: str, dtype: torch.dtype) -> tuple[Any, Any]:
     transformers.logging.disable_progress_bar()
-    with _loading(name):
+    with loading(name):
         config = AutoConfig.from_pretrained(name, trust_remote_code=False)
         tokenizer = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
         network = AutoModelForCausalLM.from_pretrained(
-            name, config=config, dtype=dtype, **_NO_HUB_CODE
+            name, config=config, dtype=dtype, **WITHOUT_CODE
         )
     return tokenizer, network
 
@@ -198,7 +179,7 @@ def _with_adapter(network: Any, saved: Path | None, lora_rank: int | None, seed:
             torch.manual_seed(derive_seed(seed, "adapter"))
             return peft.get_peft_model(network, config)
     # peft would round the saved float32 weights to the base model's precision on their way in.
-    with _loading(saved):
+    with loading(saved):
         config = peft.LoraConfig.from_pretrained(str(saved))
         config.inference_mode = not lora_rank
         config.megatron_config = None  # With one, peft imports a module that the file names.

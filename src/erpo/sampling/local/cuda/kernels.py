@@ -4,8 +4,8 @@ Tensor names end in their axes: T tokens, S tokens seen, H query heads, K key he
 """
 
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate, pairwise
+from types import MethodType
 from typing import Any
 
 import torch
@@ -31,16 +31,23 @@ def can_fuse(device: torch.device, dtype: torch.dtype, head_size: int) -> bool:
 
 
 def fuse_norms(network: nn.Module, dtype: torch.dtype) -> None:
+    def norm(module: Any, x: Tensor) -> Tensor:
+        # Autocast would copy the input to float32, which the kernel computes in anyway.
+        with torch.autocast(x.device.type, enabled=False):
+            weight = module.weight.to(x.dtype)
+            return F.rms_norm(x, weight.shape, weight, module.variance_epsilon).to(dtype)
+
     for module in network.modules():
         if type(module).__name__.endswith("RMSNorm"):
-            module.forward = partial(_norm, module, dtype)
+            # torch.compile tells methods apart by their code, but partials by their identity.
+            module.forward = MethodType(norm, module)
 
 
-def _norm(module: Any, dtype: torch.dtype, x: Tensor) -> Tensor:
-    # Autocast would copy the input to float32, which the kernel computes in anyway.
-    with torch.autocast(x.device.type, enabled=False):
-        weight = module.weight.to(x.dtype)
-        return F.rms_norm(x, weight.shape, weight, module.variance_epsilon).to(dtype)
+def rotate_in(network: Any, dtype: torch.dtype) -> None:
+    """Float32 weights would make the rotary embedding, and so queries and keys, float32 too."""
+    network.model.rotary_emb.register_forward_hook(
+        lambda _module, _inputs, waves: tuple(wave.to(dtype) for wave in waves)
+    )
 
 
 @dataclass(frozen=True)
@@ -128,7 +135,8 @@ class _PathAttention(torch.autograd.Function):
         spans: Spans,
         scale: float,
     ) -> Tensor:
-        output, log_mass = flash(query, key[node_S], value[node_S], spans, scale, causal=True)
+        copies = key.index_select(0, node_S), value.index_select(0, node_S)
+        output, log_mass = flash(query, *copies, spans, scale, causal=True)
         ctx.save_for_backward(query, key, value, node_S, output, log_mass)
         ctx.spans, ctx.scale = spans, scale
         return output
@@ -140,8 +148,8 @@ class _PathAttention(torch.autograd.Function):
         d_query, *d_copies = torch.ops.aten._flash_attention_backward(
             d_output,
             query,
-            key[node_S],
-            value[node_S],
+            key.index_select(0, node_S),
+            value.index_select(0, node_S),
             output,
             log_mass,
             spans.query_edges,

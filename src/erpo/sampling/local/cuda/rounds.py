@@ -4,6 +4,7 @@ Tensor names end in their axes: T tokens of a round, R rows, V the vocabulary, C
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache
 
 import torch
@@ -21,6 +22,9 @@ def draw_on_device(
 ) -> tuple[Tensor, Tensor]:
     """`draw`, a token a row. Logits that are not finite show in the log-probability."""
     logprobs_RV = draw.tempered_logprobs(logits_RV, decoding.temperature or 1.0)
+    if decoding.top_p < 1 and not decoding.top_k:
+        # Otherwise the host would be asked whether the likeliest tokens hold the nucleus.
+        decoding = replace(decoding, top_k=logits_RV.shape[1])
     mass_RC, tokens_RC = draw._candidates(logprobs_RV, decoding)
     cumulative_RC = mass_RC.cumsum(-1)
     points_R1 = (1 - uniforms_R[:, None]) * cumulative_RC[:, -1:]

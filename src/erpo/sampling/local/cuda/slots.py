@@ -47,7 +47,7 @@ class Slots:
             source_N = torch.cat(sources).to(self._device)
             for layer in self._layers:
                 for states in layer:
-                    states[: len(source_N)] = states[source_N]
+                    states[: len(source_N)] = states.index_select(0, source_N)
 
     def write(self, layer: int, slots: Tensor, key: Tensor, value: Tensor) -> None:
         for states, new in zip(self._layers[layer], (key, value), strict=True):
