@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from erpo.runs.files import write_rows
@@ -29,12 +31,17 @@ def write_problems():
     return write
 
 
+@pytest.fixture(scope="session")
+def model(random_model):
+    # The short context ends the thinking before each probe, to which the preset gives 8,192 tokens.
+    return random_model("qwen3", max_position_embeddings=640)
+
+
 @pytest.fixture
-def study_file(tmp_path, write_problems):
-    """Writes a study beside problems.jsonl and `model`, a folder that has no weights."""
+def study_file(tmp_path, write_problems, model):
+    """Writes a study beside problems.jsonl and a folder `model`."""
     folder = tmp_path / "files"
-    (folder / "model").mkdir(parents=True)
-    (folder / "model/config.json").write_text("{}")
+    shutil.copytree(model, folder / "model")
     write_problems(folder / "problems.jsonl", 6)
 
     def write(text):

@@ -1,5 +1,6 @@
 """What a study's file means, short of running it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ from erpo.problems.hub import BENCHMARKS
 from erpo.runs.files import write_rows
 from erpo.studies import keys
 from erpo.studies.definition import load_study, shipped_studies
+from erpo.studies.describing import plan_text
 from erpo.studies.estimate import estimate
 from erpo.studies.jobs import plan_jobs
 from erpo.studies.plan import make_plan
@@ -61,7 +63,7 @@ def test_local_files_stand_in_for_the_small_main_study(shared_data, study_file):
 
 
 def test_lists_are_crossed_and_arms_share_what_they_can(study_file):
-    grid = "[arms.grid]\nmasked-share = [0.25, 0.75]\nprobe_count = [3, 10]\n"
+    grid = "[arms.grid]\nmethod = 'erpo'\nmasked-share = [0.25, 0.75]\nprobe_count = [3, 10]\n"
     plan = planned(study_file(f"seeds = [4, 5]\n{GOOD}{grid}"))
     arms = ["erpo", "grid-0.25-3", "grid-0.25-10", "grid-0.75-3", "grid-0.75-10"]
     assert [job.name for job in plan.jobs if job.command == "adapt"] == [
@@ -83,6 +85,19 @@ def test_flags_beat_sets_and_arms_which_beat_the_top_of_the_file(study_file):
     assert (run.n, run.steps, run.max_tokens, probe.max_tokens) == (5, 7, 9, None)
     run = planned(study_file(text), n=2, steps=1, seed=8).jobs[-1].settings
     assert (run.n, run.steps, run.seed) == (2, 1, 8)
+
+
+def test_the_flag_n_leaves_a_selecting_arm_its_own(study_file):
+    plan = planned(study_file(GOOD.replace("erpo]", "pcr]\nn = '4'")), n=8)
+    assert [job.settings.n for job in plan.jobs[1:3]] == [8, 4]
+
+
+def test_a_benchmark_that_cannot_be_downloaded_points_to_the_flag(study_file, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    path = study_file(GOOD.replace("problems.jsonl", "taco"))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(path.parent / "cache"))
+    with pytest.raises(erpo.InputError, match=r"cannot download .* --data mine=PATH"):
+        planned(path)
 
 
 def test_paths_are_relative_to_the_file_and_flags_to_here(study_file, tmp_path, monkeypatch):
@@ -120,6 +135,14 @@ def test_the_limit_counts_the_odd_numbered_tasks(study_file):
         ("arms.erpo", "arms.base", "line 7: The name 'base' is taken"),
         ("arms.erpo", "arms.grpo-pcs", "Did you mean 'grpo-pcr'?"),
         ("erpo]", "x]\nmethod = ['erpo', 'nsr']", "line 8: method = 'nsr' is wrong"),
+        ("erpo]", "grpo_pcr]\nsteps = 2", "no method or selector. Did you mean 'grpo-pcr'?"),
+        ("erpo]", "long]\nsteps = 9", "line 7: The arm long names no method or selector. The"),
+        ("erpo]", "erpo]\ntrackers = ['wanb']", "Did you mean 'wandb'?"),
+        ("steps = 3", "method = 'erpo'", "line 2: 'method' belongs in an arm"),
+        ("steps = 3", "steps = [1, 2]", "Only an arm can have a list"),
+        ("sets.mine", "sets.mbpp+", "needs quotes"),
+        ("arms.erpo", "arms.mask-0.5", "needs quotes"),
+        ("sets.mine", 'sets."livecodebench:v6"', "benchmark's name in source"),
         ("erpo]", "x]\nmethod = 'grpo_pcr'", "Did you mean 'grpo-pcr'?"),
         ("erpo]", "erpo]\nsteps = []", "line 8: steps is an empty list"),
         ("erpo]", "erpo]\nsteps = [1, 1]", "Two arms are named erpo-1"),
@@ -148,6 +171,9 @@ def test_a_fault_is_named_before_anything_is_written(study_file, command, old, n
         (["main-small", "--data", "mbpp=x.jsonl"], "Did you mean 'mbpp+'?"),
         (["main-small", "--data", "x.jsonl"], "SET=PATH"),
         (["main-small", "--steps", "0"], "steps"),
+        (["main-small", "--method", "nsr-pcr"], "'method' belongs in an arm"),
+        (["ceiling", "--entropy-ceiling", "0.3"], "differ in entropy_ceiling"),
+        (["main-small", "--processes", "0"], "at least 1"),
     ],
 )
 def test_a_wrong_command_is_explained(command, tmp_path, arguments, message):
@@ -163,8 +189,23 @@ def test_a_set_without_hidden_tests_is_refused(study_file):
         planned(path)
 
 
-VALUES = ["0", "2", "-1", "0.5", "nan", "true", "''", "'erpo'", "[]", "[1, 2]", "[[1]]", "{a = 1}"]
-ANY_KEY = sorted({*keys.MISPLACED, "sets", "arms", "reward_model"})
+VALUES = [
+    "0",
+    "2",
+    "-1",
+    "0.5",
+    "nan",
+    "true",
+    "''",
+    "'2'",
+    "'erpo'",
+    "[]",
+    "[1, 2]",
+    "[[1]]",
+    "{a = 1}",
+]
+# A model's name would be looked up on the hub.
+ANY_KEY = sorted({*keys.MISPLACED, "sets", "arms"} - {"model", "reward_model"})
 
 
 @settings(derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
@@ -173,9 +214,9 @@ def test_any_line_gives_jobs_or_a_message_that_names_the_file(study_file, place,
     lines = GOOD.split("\n")
     path = study_file("\n".join([*lines[:place], f"{key} = {value}", *lines[place:]]))
     try:
-        assert plan_jobs(load_study(path, {}, {}), Path("/out"), 96)
+        assert plan_text(planned(path))
     except erpo.InputError as error:
-        assert str(path) in str(error)
+        assert str(path.parent) in str(error)
 
 
 def test_a_dry_run_prints_the_plan_and_writes_nothing(study_file, command):
@@ -183,8 +224,18 @@ def test_a_dry_run_prints_the_plan_and_writes_nothing(study_file, command):
     status, output, _ = command("study", path, "--out", path.parent / "out", "--dry-run")
     assert status == 0
     assert "Adapt on mine: 6 problems x 16 samples" in output
-    assert "3 job(s) to run: about 2.1 min" in output
+    assert "3 jobs to run: about " in output
+    assert "a rough guess from the pace of" in output
     assert not (path.parent / "out").exists()
+
+
+def test_the_first_estimate_grows_with_the_model(study_file):
+    plan = replace(planned(study_file(f"max_tokens = 50\n{GOOD}")), device="cpu")
+    small, large = (
+        estimate(replace(plan, parameters=size)).seconds["arms/base/seed-0/mine"]
+        for size in (362e6, 724e6)
+    )
+    assert large - small == pytest.approx(6 * 16 * 50 / 600)
 
 
 def test_the_estimate_follows_the_finished_jobs_most_like_each_one(study_file):

@@ -8,17 +8,10 @@ import psutil
 import pytest
 
 import erpo
-from erpo.runs.borrowing import borrow_evaluation
 from erpo.runs.files import read_json, read_rows
 
 METHODS = ["grpo-public", "grpo-pcr", "nsr-pcr", "erpo"]
 SETS = ["livecodebench", "codecontests", "codeforces", "taco"]
-
-
-@pytest.fixture(scope="module")
-def model(random_model):
-    # The short context ends the thinking before each probe, to which the preset gives 8,192 tokens.
-    return random_model("qwen3", max_position_embeddings=640)
 
 
 @pytest.fixture(scope="module")
@@ -60,31 +53,36 @@ def test_the_base_is_sampled_once(main_study):
         assert read_rows(out / f"arms/{method}/seed-0/run/before/samples.jsonl") == base
 
 
-def test_an_evaluation_with_other_settings_is_not_borrowed(main_study, tmp_path):
-    out, _, _ = main_study
-    record = read_json(out / "arms/erpo/seed-0/run/run.json")
-    record["settings"]["temperature"] = 0.1
-    with pytest.raises(erpo.InputError, match="differs from this run in its temperature"):
-        borrow_evaluation(out / "arms/base/seed-0/livecodebench", tmp_path / "before", record)
+def test_an_evaluation_with_other_settings_is_not_borrowed(main_study, tmp_path, tiny_sizes):
+    out, _, keywords = main_study
+    with pytest.raises(erpo.InputError, match="temperature"):
+        erpo.adapt(
+            keywords["data"]["livecodebench"],
+            out=tmp_path / "run",
+            before=out / "arms/base/seed-0/livecodebench",
+            **tiny_sizes | {"model": keywords["model"], "preset": "paper", "temperature": 0.1},
+        )
 
 
 def test_a_moved_study_resumes_but_not_onto_stale_results(main_study, tmp_path):
     out, _, keywords = main_study
-    moved = shutil.copytree(out, tmp_path / "moved")
+    moved = shutil.copytree(out, tmp_path / "moved", copy_function=shutil.copy)
 
     def plan(**changes):
         return erpo.study("main", out=moved, dry_run=True, **keywords | changes)["plan"]
 
     assert "Nothing is left to run" in plan()
-    assert "21 job(s) to run" in plan(seed=1)
+    assert "21 jobs to run" in plan(seed=1)
     assert "judging by" in plan(seed=1)
     with pytest.raises(erpo.InputError, match="--steps was 1 and is now 2"):
         plan(steps=2)
+    with pytest.raises(erpo.InputError, match="its probes file changed"):
+        plan(probe_count=2)
     shutil.rmtree(moved / "arms/erpo/seed-0/run")
     with pytest.raises(erpo.InputError, match="made from arms/erpo/seed-0/run, which is gone"):
         plan()
     shutil.rmtree(moved / "arms/erpo")
-    assert "4 job(s) to run" in plan()
+    assert "4 jobs to run" in plan()
 
 
 def kill_the_worker_of(job):
@@ -97,27 +95,32 @@ def kill_the_worker_of(job):
     return None
 
 
-def test_a_killed_arm_loses_no_other_and_a_study_can_grow(study_file, model, tiny_sizes, command):
+def test_a_killed_arm_loses_no_other_and_is_retried(study_file, model, tiny_sizes, command):
     top = f"model = '{model}'\nlimit = 2\nprobes = 'probes.jsonl'\n"
     top += "".join(f"{name} = {value}\n" for name, value in tiny_sizes.items())
     sets = "[sets.mine]\nsource = 'problems.jsonl'\nnumbers = 'even'\n[sets.demo]\n"
     selecting = "[arms.pcr]\nlarge_inputs = false\n"
-    path = study_file(f"{top}{sets}[arms.erpo]\n{selecting}")
+    path = study_file(f"{top}{sets}[arms.replay]\n{selecting}")
     (path.parent / "probes.jsonl").write_text('{"task_id": "t2", "inputs": ["7"]}\n')
     out = path.parent / "out"
 
-    threading.Thread(target=kill_the_worker_of, args=["arms/erpo"], daemon=True).start()
+    threading.Thread(target=kill_the_worker_of, args=["arms/replay"], daemon=True).start()
     status, output, error = command("study", path, "--out", out)
-    (trained,), (picked,) = runs_of(out)["erpo"], runs_of(out)["pcr"]
+    (trained,), (picked,) = runs_of(out)["replay"], runs_of(out)["pcr"]
     assert status == 1
     assert "pcr" in output
-    assert "arms/erpo/seed-0/demo: It needs arms/erpo/seed-0/run, which failed" in error
+    assert "arms/replay/seed-0/demo: It needs arms/replay/seed-0/run, which failed" in error
     assert "was killed" in trained["error"]
     assert (trained["run"], trained["evaluations"]) == (None, {})
     verdicts = read_rows(out / picked["evaluations"]["mine"] / "verdicts.jsonl")
     assert [row["task_id"] for row in verdicts] == ["t2", "t4"]
 
-    study_file(f"{top}{sets}[arms.erpo]\n{selecting}[arms.nsr-pcr]\n")
+    attempts = len(read_rows(out / "jobs.jsonl"))
+    assert command("study", path, "--out", out)[0] == 0
+    retried = [row["job"] for row in read_rows(out / "jobs.jsonl")[attempts:]]
+    assert retried == ["arms/replay/seed-0/run", "arms/replay/seed-0/demo"]
+
+    study_file(f"{top}{sets}[arms.replay]\n{selecting}[arms.nsr-pcr]\n")
     plan = erpo.study(path, out=out, dry_run=True)["plan"]
     done = dict(line.split()[:2] for line in plan.split("\n\n")[1].split("\n")[1:])
-    assert done == {"base": "2/2", "erpo": "0/2", "pcr": "2/2", "nsr-pcr": "0/2"}
+    assert done == {"base": "2/2", "replay": "2/2", "pcr": "2/2", "nsr-pcr": "0/2"}

@@ -6,6 +6,7 @@ from typing import Any
 
 from erpo.errors import InputError
 from erpo.progress import say
+from erpo.ranks import launched_rank
 from erpo.runs.directory import FORMAT, open_run
 from erpo.runs.files import Row
 from erpo.sandbox import Sandbox, require_linux
@@ -36,9 +37,12 @@ def study(
     """
     if processes < 1:
         raise InputError(f"--processes must be at least 1, not {processes}.")
+    if launched_rank() is not None:
+        raise InputError("A study launches its own processes. Start one, and give it --processes.")
     if not dry_run:
         require_linux()
-    plan = make_plan(load_study(study, settings, _sources(data)), Path(out).resolve())
+    defined = load_study(study, settings, _sources(data))
+    plan = make_plan(defined, Path(out).expanduser().resolve(), processes)
     result: Row = {
         "plan": plan_text(plan),
         "estimated_seconds": sum(estimate(plan).seconds.values()),
@@ -54,7 +58,7 @@ def study(
         say(result["plan"])
         for problem_set in plan.study.sets:
             keep_set(plan.out, problem_set, plan.problems[problem_set.name])
-        result["failed"] = failed = run_plan(plan, processes)
+        result["failed"] = failed = run_plan(plan)
         if failed:
             say(f"\n{len(failed)} of {len(plan.jobs)} jobs failed. The same command retries them.")
             say("\n".join(f"  {name}: {cause}" for name, cause in failed.items()))

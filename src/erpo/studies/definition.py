@@ -10,12 +10,14 @@ from typing import Any
 
 from erpo.errors import InputError, did_you_mean
 from erpo.problems.hub import BENCHMARKS
+from erpo.problems.record import field_name
 from erpo.studies import keys
 from erpo.studies.table import Table
 
 SHIPPED = Path(__file__).with_name("shipped")
 BASE, RUN, DEMO = "base", "run", "demo"
 MOST_RUNS = 1000
+KINDS = {"method", "selector"}
 # Sets and arms become folders.
 NAME = re.compile(r"\w[\w.+-]{0,59}")
 
@@ -75,7 +77,9 @@ def load_study(
     for name in data.keys() - names:
         hint = did_you_mean(name, names) or f" Its sets are: {', '.join(names)}."
         raise InputError(f"--data: {path} has no set '{name}'.{hint}")
-    arms = _arms(file, given, MOST_RUNS // len(seeds))
+    # The flag -n says how many programs are sampled, and an arm's n among how many it picks.
+    for_arms = {name: value for name, value in given.items() if name != "n"}
+    arms = _arms(file, for_arms, MOST_RUNS // len(seeds))
     return Study(path, description, seeds, settings | given, sets, arms)
 
 
@@ -126,45 +130,44 @@ def _source(source: str, folder: Path) -> str | None:
 
 
 def _arms(file: Table, flags: Mapping[str, Any], most: int) -> list[Arm]:
-    arms: list[Arm] = []
+    arms: dict[str, Arm] = {}
     for name, table in file.tables("arms").items():
         _require_name(name, table, reserved=BASE)
-        for arm in _crossed(name, table, most - len(arms)):
-            arm = Arm(arm.name, _overridden(arm.settings, flags))
-            if any(arm.name.lower() == other.name.lower() for other in arms):
+        for arm in _crossed(name, table, flags, most - len(arms)):
+            if arms.setdefault(arm.name.lower(), arm) is not arm:
                 raise table.error(f"Two arms are named {arm.name}.")
             if (arm.settings.get("selector") == "reward-model") != ("reward_model" in arm.settings):
                 raise table.error("selector = 'reward-model' and reward_model go together.")
-            arms.append(arm)
-    return arms
+    return list(arms.values())
 
 
-def _crossed(name: str, table: Table, most: int) -> Iterator[Arm]:
+def _crossed(name: str, table: Table, flags: Mapping[str, Any], most: int) -> Iterator[Arm]:
     """An arm for each combination of the table's lists, named after its values."""
-    implied = {key: name for key in ("method", "selector") if name in keys.choices(key)}
-    if table.values.keys() & {"method", "selector"}:
-        implied = {}
-    selects = "selector" in table.values or "selector" in implied
+    written = set(map(field_name, table.values))
+    implied = {} if written & KINDS else {k: name for k in KINDS if name in keys.choices(k)}
+    selects = "selector" in written or "selector" in implied
     names = table.names(keys.OF_SELECTING_ARM if selects else keys.OF_TRAINING_ARM, keys.MISPLACED)
-    if not names and not implied:
-        hint = did_you_mean(name, [*keys.choices("method"), *keys.choices("selector")])
-        raise table.error(f"The arm {name} sets nothing, and is no method or selector.{hint}")
+    if not implied and not written & KINDS:
+        methods, selectors = keys.choices("method"), keys.choices("selector")
+        hint = did_you_mean(name, methods + selectors) or (
+            f" The methods are {', '.join(methods)}, and the selectors {', '.join(selectors)}."
+        )
+        raise table.error(f"The arm {name} names no method or selector.{hint}")
 
     options: dict[str, list[Any]] = {}
-    crossed: list[str] = []
+    crossed = [s for s, key in names.items() if not keys.is_one_value(s, table.values[key])]
     for setting, key in names.items():
-        value = table.values[key]
-        if value == []:
+        values = table.values[key] if setting in crossed else [table.values[key]]
+        if not values:
             raise table.error(f"{key} is an empty list.", key)
-        if isinstance(value, list) and keys.fault(setting, value):
-            crossed.append(setting)
-        values = value if setting in crossed else [value]
-        options[setting] = [keys.checked(table, key, one) for one in values]
+        if setting in crossed and setting in flags:
+            raise table.error(f"The arms {name} differ in {key}, so a flag cannot set it.", key)
+        options[setting] = [keys.checked(table, key, value) for value in values]
     if math.prod(map(len, options.values())) > most:
         raise table.error(f"A study has at most {MOST_RUNS:,} runs, counting arms times seeds.")
 
     for combination in itertools.product(*options.values()):
-        settings = dict(zip(options, combination, strict=True))
+        settings = _overridden(dict(zip(options, combination, strict=True)), flags)
         yield Arm("-".join([name, *(label(settings[s]) for s in crossed)]), implied | settings)
 
 
@@ -179,6 +182,7 @@ def _overridden(settings: Mapping[str, Any], flags: Mapping[str, Any]) -> dict[s
 
 def _require_name(name: str, table: Table, reserved: str) -> None:
     if not NAME.fullmatch(name):
-        raise table.error(f"The name '{name}' must be up to 60 letters, digits and . + - _")
+        hint = " Put a path or a benchmark's name in source." if reserved == RUN else ""
+        raise table.error(f"The name '{name}' must be up to 60 letters, digits or '.+-_'.{hint}")
     if name == reserved:
         raise table.error(f"The name '{name}' is taken. Choose another.")

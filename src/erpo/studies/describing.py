@@ -1,55 +1,61 @@
 """A plan in words for the user, and as the manifest that reports are built from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from erpo.runs import layout
 from erpo.runs.files import Row
 from erpo.sampling.programs import DEFAULT_N
 from erpo.studies.definition import BASE, DEMO, Arm
-from erpo.studies.estimate import Estimate, estimate
+from erpo.studies.estimate import estimate, pace_of
 from erpo.studies.jobs import Job
 from erpo.studies.plan import Plan
-from erpo.studies.sets import set_folder
+from erpo.studies.sets import problem_list
 
 
 def plan_text(plan: Plan) -> str:
     study, left = plan.study, estimate(plan)
+    common = {name: value for name, value in study.settings.items() if name != "model"}
     lines = [
         f"Study: {study.path}",
         *([study.description] if study.description else []),
-        f"Model: {study.settings['model']}",
-        f"Seeds: {', '.join(map(str, study.seeds))}",
+        f"Model: {study.settings['model']}, {plan.parameters / 1e6:,.0f}M parameters, "
+        f"on {plan.device}" + (f" in {plan.processes} processes" if plan.processes > 1 else ""),
+        f"Settings: {_listed({'seeds': study.seeds} | common)}",
     ]
     for place, problem_set in enumerate(study.sets):
-        n = (study.settings | problem_set.settings).get("n") or DEFAULT_N
+        own = dict(problem_set.settings)
+        n = own.pop("n", None) or common.get("n") or DEFAULT_N
         lines.append(
             f"{'Transfer to' if place else 'Adapt on'} {problem_set.name}: "
             f"{len(plan.problems[problem_set.name])} problems x {n} samples, "
-            f"from {problem_set.source or 'the demo set'}"
+            f"from {problem_set.source or 'the demo set'}" + (f"; {_listed(own)}" if own else "")
         )
     width = max(len(arm.name) for arm in _arms(plan))
     lines += ["", f"{'arm':{width}}   jobs done   time left     settings"]
     for arm in _arms(plan):
         jobs = [job for job in plan.jobs if job.arm == arm.name]
         seconds = [left.seconds[job.name] for job in jobs if job.name in left.seconds]
-        done = f"{len(jobs) - len(seconds)}/{len(jobs)}"
-        settings = ", ".join(f"{name} = {value}" for name, value in arm.settings.items())
-        lines.append(f"{arm.name:{width}}   {done:9}   {duration(sum(seconds)):11}   {settings}")
-    return "\n".join(line.rstrip() for line in [*lines, "", time_left(left)])
+        done, time = f"{len(jobs) - len(seconds)}/{len(jobs)}", duration(sum(seconds))
+        lines.append(f"{arm.name:{width}}   {done:9}   {time:11}   {_listed(arm.settings)}")
+    return "\n".join(line.rstrip() for line in [*lines, "", time_left(plan, plan.unfinished())])
 
 
-def time_left(left: Estimate) -> str:
-    if not left.seconds:
+def time_left(plan: Plan, jobs: Sequence[Job]) -> str:
+    if not jobs:
         return "Nothing is left to run."
+    left = estimate(plan)
+    total = duration(sum(left.seconds.get(job.name, 0) for job in jobs))
     basis = (
         f"judging by {left.timed_jobs} finished"
         if left.timed_jobs
-        else "at the pace of a 360M model on two cores. Finished jobs will correct this"
+        else f"a rough guess from the pace of {pace_of(plan).hardware}, which finished jobs correct"
     )
-    return (
-        f"{len(left.seconds)} job(s) to run: about {duration(sum(left.seconds.values()))}, {basis}."
-    )
+    return f"{len(jobs)} job{'s' * (len(jobs) > 1)} to run: about {total}, {basis}."
+
+
+def _listed(settings: Mapping[str, object]) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in settings.items())
 
 
 def duration(seconds: float) -> str:
@@ -77,7 +83,7 @@ def manifest(plan: Plan, failed: Mapping[str, str]) -> Row:
                 "name": problem_set.name,
                 "source": problem_set.source or DEMO,
                 "adapted": problem_set is study.sets[0],
-                "problems": str(set_folder(problem_set) / layout.PROBLEMS),
+                "problems": str(problem_list(problem_set)),
             }
             for problem_set in study.sets
         ],

@@ -10,9 +10,20 @@ from erpo.settings import AdaptSettings, ProbeSettings, ProgramSettings
 from erpo.studies.jobs import Job
 from erpo.studies.plan import Plan
 
-# Measured with SmolLM2-360M-Instruct on MBPP+, on two cores.
-SAMPLED_A_SECOND, TRAINED_A_SECOND, JUDGED_A_SECOND = 600, 400, 190
-BEGUN_REPLY_TOKENS = 71
+
+@dataclass(frozen=True)
+class Pace:
+    """Tokens a second, as measured with a model of that many parameters."""
+
+    hardware: str
+    parameters: float
+    sampled: float
+    trained: float
+
+
+PACES = {"cpu": Pace("two CPU cores", 362e6, sampled=600, trained=400)}
+# Measured with SmolLM2-360M-Instruct on MBPP+.
+JUDGED_A_SECOND, BEGUN_REPLY_TOKENS, SEARCHED_AGAIN_SHARE = 190, 60, 0.6
 # Guesses.
 FREE_REPLY_TOKENS, BEGUN_PROBE_TOKENS, THOUGHT_PROBE_TOKENS = 600, 40, 2000
 SELECTING_TOKENS, STARTING_SECONDS = 800, 5
@@ -35,7 +46,7 @@ class Estimate:
 
 def estimate(plan: Plan) -> Estimate:
     took = {row["job"]: row.get("seconds") for row in read_rows(plan.out / layout.STUDY_LOG)}
-    guess = {job.name: guessed_seconds(job, len(plan.problems_of(job))) for job in plan.jobs}
+    guess = {job.name: _guessed_seconds(plan, job) for job in plan.jobs}
     timed = [(job, seconds) for job in plan.jobs if (seconds := took.get(job.name))]
 
     def correction(job: Job) -> float:
@@ -49,27 +60,46 @@ def estimate(plan: Plan) -> Estimate:
     return Estimate(left, len(timed))
 
 
-def guessed_seconds(job: Job, problems: int) -> float:
+def pace_of(plan: Plan) -> Pace:
+    return PACES.get(plan.device, PACES["cpu"])
+
+
+def _guessed_seconds(plan: Plan, job: Job) -> float:
+    """Time is taken to grow with the model's size, and to divide among GPUs."""
+    pace = pace_of(plan)
+    sampled, trained, judged = _work(job, len(plan.problems_of(job)))
+    seconds = (sampled / pace.sampled + trained / pace.trained) * plan.parameters / pace.parameters
+    gpus = 1 if plan.device == "cpu" else plan.processes_of(job)
+    return STARTING_SECONDS + seconds / gpus + judged / JUDGED_A_SECOND
+
+
+def _work(job: Job, problems: int) -> tuple[float, float, float]:
+    """Tokens sampled, tokens trained on and programs run."""
     settings = job.settings
     if isinstance(settings, ProbeSettings):
         begun = settings.probe_writing == "together"
-        tokens = settings.probe_count * (BEGUN_PROBE_TOKENS if begun else THOUGHT_PROBE_TOKENS)
-        return STARTING_SECONDS + problems * tokens / SAMPLED_A_SECOND
-    if job.command == "solve":
-        return STARTING_SECONDS + problems * SELECTING_TOKENS / SAMPLED_A_SECOND
-    if not settings.model:
-        return STARTING_SECONDS + problems / JUDGED_A_SECOND
-
+        tokens = BEGUN_PROBE_TOKENS if begun else THOUGHT_PROBE_TOKENS
+        return problems * settings.probe_count * tokens, 0, 0
     assert isinstance(settings, ProgramSettings)
+    evaluated = problems * (settings.n or DEFAULT_N)
+    if job.command == "solve":
+        return problems * SELECTING_TOKENS, 0, evaluated
+    if not settings.model:
+        return 0, 0, problems
+
     length = BEGUN_REPLY_TOKENS if settings.begin_reply else FREE_REPLY_TOKENS
     length = min(length, settings.max_tokens or length)
-    sampled, trained = problems * (settings.n or DEFAULT_N), 0
-    if isinstance(settings, AdaptSettings):
-        a_step = min(settings.problems_per_step, problems) * settings.group_size
-        trained = settings.steps * a_step
-        sampled += trained + a_step  # The last weights are sampled too, to check their health.
-    return (
-        STARTING_SECONDS
-        + sampled * (length / SAMPLED_A_SECOND + 1 / JUDGED_A_SECOND)
-        + trained * length / TRAINED_A_SECOND
+    explored, trained = (
+        _replies(settings, problems) if isinstance(settings, AdaptSettings) else (0, 0)
     )
+    return (evaluated + explored) * length, trained * length, evaluated + explored
+
+
+def _replies(settings: AdaptSettings, problems: int) -> tuple[float, float]:
+    """Those that training samples, and those that it learns from."""
+    steps, a_step = settings.steps, min(settings.problems_per_step, problems) * settings.group_size
+    if settings.method == "replay":
+        return a_step * (
+            1 + SEARCHED_AGAIN_SHARE * (steps - 1)
+        ), steps * problems * settings.winners
+    return (steps + 1) * a_step, steps * a_step  # The last weights are sampled for their health.

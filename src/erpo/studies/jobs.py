@@ -8,7 +8,7 @@ from typing import Any
 from erpo.runs import layout
 from erpo.settings import AdaptSettings, EvalSettings, ProbeSettings, Settings, SolveSettings
 from erpo.studies.definition import BASE, RUN, Arm, ProblemSet, Study
-from erpo.studies.sets import TASKS, set_folder
+from erpo.studies.sets import problem_list
 
 SETTINGS: dict[str, type[Settings]] = {
     "probe": ProbeSettings,
@@ -116,5 +116,5 @@ class _Seed:
     def _given(self, problem_set: ProblemSet) -> dict[str, Any]:
         given = self.study.settings | problem_set.settings | {"seed": self.seed, "probes": None}
         if problem_set.numbers:
-            given["tasks"] = self.out / set_folder(problem_set) / TASKS
+            given["tasks"] = self.out / problem_list(problem_set)
         return given

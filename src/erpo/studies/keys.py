@@ -7,10 +7,12 @@ from typing import Any, get_args
 from pydantic import ValidationError
 
 from erpo.errors import did_you_mean
+from erpo.problems.record import field_name
 from erpo.settings import AdaptSettings, EvalSettings, SolveSettings
 from erpo.studies.table import Table
 
 _ADAPT, _SOLVE, _EVAL = (set(s.model_fields) for s in (AdaptSettings, SolveSettings, EvalSettings))
+_FIELDS = SolveSettings.model_fields | AdaptSettings.model_fields
 _UNUSED = {"config", "endpoint", "concurrency", "samples"}
 
 # An arm cannot change how a model is evaluated, or the base would be no baseline for it.
@@ -18,7 +20,7 @@ OF_TRAINING_ARM = _ADAPT - _EVAL | {"probes"}
 OF_SELECTING_ARM = _SOLVE - _EVAL | {"probes", "n"}
 OF_SET = {"limit", "tasks", "since", "until", "n", "max_tokens", "max_prompt_tokens"}
 OF_SET |= {"python", "time_limit", "memory_mb"}
-OF_STUDY = (_ADAPT | _SOLVE) - _UNUSED - {"seed", "selector", "reward_model"}
+OF_STUDY = (_ADAPT | _SOLVE) - _UNUSED - {"seed", "method", "selector", "reward_model"}
 
 MISPLACED = {
     **dict.fromkeys(
@@ -30,6 +32,7 @@ MISPLACED = {
     **dict.fromkeys(OF_SET, "belongs at the top of the file, or in a table [sets.NAME]."),
     **dict.fromkeys(("source", "numbers"), "belongs in a table [sets.NAME]."),
     **dict.fromkeys(_UNUSED, "has no use in a study."),
+    "method": "belongs in an arm. One that is named after it, such as [arms.erpo], needs no more.",
     "seed": "is a list in a study: put seeds = [0] at the top of the file.",
 }
 
@@ -48,36 +51,35 @@ def read_settings(
 
 
 def checked(table: Table, key: str, value: Any) -> Any:
-    """The value, with a path made absolute."""
-    name = key.replace("-", "_")
+    """The value as JSON of the setting's type, with a path made absolute."""
+    name = field_name(key)
     if isinstance(value, Path):
         value = str(value)
-    if cause := fault(name, value):
-        raise table.error(f"{key} = {value!r} is wrong: {cause}", key)
-    if value is not None and name in PATHS:
-        return str(table.folder / Path(value).expanduser())
-    if value is not None and name in NAMES_OR_PATHS:
-        return name_or_path(value, table.folder)
-    return value
-
-
-def fault(name: str, value: Any) -> str | None:
     settings = AdaptSettings if name in _ADAPT else SolveSettings
     try:
-        settings.model_validate({name: value})
+        typed = settings.model_validate({name: value}).model_dump(mode="json")[name]
     except ValidationError as error:
-        for found in error.errors():
-            if found["loc"][:1] == (name,):
-                hint = did_you_mean(value, choices(name)) if isinstance(value, str) else ""
-                if found["type"] != "list_type" and isinstance(value, list):
-                    hint = " Only an arm can have a list of values."
-                return f"{found['msg']}.{hint}"
-    return None
+        first, hint = error.errors()[0], ""
+        if first["type"] == "literal_error":
+            hint = did_you_mean(str(first["input"]), choices(name))
+        if not is_one_value(name, value):
+            hint = " Only an arm can have a list of values."
+        raise table.error(f"{key} = {value!r} is wrong: {first['msg']}.{hint}", key) from None
+    if typed is not None and name in PATHS:
+        return str(table.folder / Path(typed).expanduser())
+    if typed is not None and name in NAMES_OR_PATHS:
+        return name_or_path(typed, table.folder)
+    return typed
+
+
+def is_one_value(name: str, value: Any) -> bool:
+    """A list holds several, unless the setting itself takes a list."""
+    return not isinstance(value, list) or isinstance(_FIELDS[name].default, tuple)
 
 
 def choices(name: str) -> list[str]:
     """The words that a setting takes."""
-    annotation = (SolveSettings.model_fields | AdaptSettings.model_fields)[name].annotation
+    annotation = _FIELDS[name].annotation
     options = [word for option in get_args(annotation) for word in get_args(option) or [option]]
     return [word for word in options if isinstance(word, str)]
 

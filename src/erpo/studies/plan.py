@@ -26,9 +26,16 @@ class Plan:
     jobs: list[Job]
     problems: dict[str, list[Problem]]
     """By the set's name."""
+    parameters: int
+    device: str
+    processes: int
 
     def problems_of(self, job: Job) -> list[Problem]:
         return self.problems[job.problem_set.name]
+
+    def processes_of(self, job: Job) -> int:
+        """Picking and judging are not shared out."""
+        return self.processes if job.command != "solve" and job.settings.model else 1
 
     def is_finished(self, job: Job) -> bool:
         if job.command == "probe":
@@ -39,12 +46,12 @@ class Plan:
         return [job for job in self.jobs if not self.is_finished(job)]
 
 
-def make_plan(study: Study, out: Path) -> Plan:
+def make_plan(study: Study, out: Path, processes: int = 1) -> Plan:
     """Writes nothing."""
     if not study.settings.get("model"):
         raise InputError(f"{study.path} names no model. Put model = '...' at its top, or --model.")
     with _about(study, "model"):
-        find_weights(study.settings["model"])
+        weights = find_weights(study.settings["model"])
     problems = {}
     for problem_set in study.sets:
         with _about(study, f"set {problem_set.name}"):
@@ -54,7 +61,14 @@ def make_plan(study: Study, out: Path) -> Plan:
             problems[problem_set.name] = load_set(problem_set, settings)
     adapted = problems[study.sets[0].name]
     _check_arms(study, adapted)
-    plan = Plan(study, out, plan_jobs(study, out, len(adapted)), problems)
+    jobs = plan_jobs(study, out, len(adapted))
+
+    # Last, so that a fault in the file is told without waiting for torch.
+    from erpo.sampling.local.hardware import choose_device
+    from erpo.sampling.local.model import parameter_count
+
+    device = choose_device(jobs[0].settings.device).type
+    plan = Plan(study, out, jobs, problems, parameter_count(weights), device, processes)
     unfinished = {job.name for job in plan.unfinished()}
     for job in plan.jobs:
         _refuse_changes(plan, job, unfinished)
@@ -71,7 +85,7 @@ def _check_arms(study: Study, problems: list[Problem]) -> None:
             settings = settings_for("adapt" if arm.trains else "solve", common | arm.settings)
             twin = seen.setdefault(json.dumps(settings.model_dump(mode="json")), arm)
             if twin is not arm:
-                raise InputError(f"with the flags applied, its settings are those of {twin.name}.")
+                raise InputError(f"its settings are those of {twin.name}, so one would do.")
             if (settings.n or 0) > (sampled := common.get("n") or DEFAULT_N):
                 raise InputError(f"it picks among {settings.n} programs, but n is {sampled}.")
             if "reward_model" in arm.settings:
@@ -85,16 +99,17 @@ def _refuse_changes(plan: Plan, job: Job, unfinished: set[str]) -> None:
     path = plan.out / job.name
     if not (earlier := _earlier_record(path, job.command)):
         return
-    for name in unfinished.intersection(job.needs):
-        raise InputError(f"{path} was made from {name}, which is gone. Delete it too.")
     record = describe_run(job.command, job.settings, job.problem_set.source, plan.problems_of(job))
     if job.command == "eval" and job.arm != BASE and job.name not in unfinished:
-        # An arm's model is named by a path, which changes when the study's directory moves.
-        record["settings"]["model"] = earlier["settings"]["model"]
+        # An arm's model is known by its path and times, which change when the study is copied.
+        for part in ("settings", "hashes"):
+            record[part]["model"] = earlier[part]["model"]
     try:
         refuse_differences(path, earlier, record)
     except InputError as error:
         raise InputError(f"{error} To run it anew, delete it and what was made from it.") from None
+    for name in unfinished.intersection(job.needs):
+        raise InputError(f"{path} was made from {name}, which is gone. Delete it too.")
 
 
 def _earlier_record(path: Path, command: str) -> Row | None:

@@ -5,21 +5,20 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
 from erpo.progress import say
 from erpo.runs import layout
 from erpo.runs.files import Row, read_rows, write_json, write_rows
 from erpo.studies.describing import manifest, time_left
-from erpo.studies.estimate import estimate
 from erpo.studies.jobs import Job
 from erpo.studies.plan import Plan
 
 STANDARD_ERROR = 2
 
 
-def run_plan(plan: Plan, processes: int) -> dict[str, str]:
+def run_plan(plan: Plan) -> dict[str, str]:
     """Returns why each job that is still unfinished failed."""
     failed: dict[str, str] = {}
     waiting = plan.unfinished()
@@ -29,9 +28,8 @@ def run_plan(plan: Plan, processes: int) -> dict[str, str]:
         if missing := next((name for name in job.needs if name in failed), None):
             failed[waiting.pop(0).name] = f"It needs {missing}, which failed."
         else:
-            batch = _batch(waiting, failed) if processes == 1 else [job]
             try:
-                done, error = _work(plan, batch, processes if _samples(job) else 1)
+                done, error = _work(plan, _batch(plan, waiting, failed))
             finally:
                 write_json(plan.out / layout.STUDY, manifest(plan, failed))
             del waiting[:done]
@@ -39,32 +37,30 @@ def run_plan(plan: Plan, processes: int) -> dict[str, str]:
                 say(f"{waiting[0].name} failed: {error}")
                 failed[waiting.pop(0).name] = error
             if waiting:
-                say(time_left(estimate(plan)))
+                say(time_left(plan, waiting))
     write_json(plan.out / layout.STUDY, manifest(plan, failed))
     return failed
 
 
-def _batch(waiting: Sequence[Job], failed: dict[str, str]) -> list[Job]:
-    """The next jobs of one arm and seed. Together they pay once for importing torch."""
+def _batch(plan: Plan, waiting: Sequence[Job], failed: Mapping[str, str]) -> list[Job]:
+    """The next jobs of one arm and seed, which together pay once for importing torch."""
     first = waiting[0]
+    if plan.device != "cpu" or plan.processes > 1:
+        return [first]  # Only the end of a process is sure to free its GPU.
 
     def belongs(job: Job) -> bool:
-        return (job.arm, job.seed) == (first.arm, first.seed) and failed.keys().isdisjoint(
-            job.needs
-        )
+        can_start = failed.keys().isdisjoint(job.needs)
+        return can_start and (job.arm, job.seed) == (first.arm, first.seed)
 
     return list(takewhile(belongs, waiting))
 
 
-def _samples(job: Job) -> bool:
-    return job.command != "solve" and bool(job.settings.model)
-
-
-def _work(plan: Plan, batch: Sequence[Job], processes: int) -> tuple[int, str | None]:
+def _work(plan: Plan, batch: Sequence[Job]) -> tuple[int, str | None]:
     """Runs the jobs until one fails. Returns how many finished, and why the next did not."""
     log = plan.out / layout.STUDY_LOG
     earlier = read_rows(log)
     write_rows(log, earlier)  # Without any line that a kill cut short.
+    processes = plan.processes_of(batch[0])
     launcher = ["-m", "torch.distributed.run", "--standalone", f"--nproc-per-node={processes}"]
     worker = subprocess.Popen(
         [

@@ -5,22 +5,23 @@ from pathlib import Path
 
 from erpo.errors import InputError
 from erpo.problems.hidden import has_hidden_tests
+from erpo.problems.hub import source_paths
 from erpo.problems.loading import load_problems
 from erpo.problems.problem import Problem
 from erpo.runs import layout
-from erpo.runs.files import write_rows, write_text
+from erpo.runs.problem_list import keep_problems
 from erpo.settings import EvalSettings
 from erpo.studies.definition import ProblemSet
 
-TASKS = "tasks.txt"
 
-
-def set_folder(problem_set: ProblemSet) -> Path:
-    return Path("sets", problem_set.name)
+def problem_list(problem_set: ProblemSet) -> Path:
+    """It serves the report, and as the `tasks` of jobs, which know nothing of odd and even."""
+    return Path("sets", problem_set.name, layout.PROBLEMS)
 
 
 def load_set(problem_set: ProblemSet, settings: EvalSettings) -> list[Problem]:
     source, numbers = problem_set.source, problem_set.numbers
+    _require_source(problem_set)
     problems = load_problems(
         source,
         limit=None if numbers else settings.limit,
@@ -40,21 +41,16 @@ def load_set(problem_set: ProblemSet, settings: EvalSettings) -> list[Problem]:
 
 
 def keep_set(out: Path, problem_set: ProblemSet, problems: list[Problem]) -> None:
-    """The ids tell each job its problems, and the rest is for the report."""
-    folder = out / set_folder(problem_set)
+    folder = (out / problem_list(problem_set)).parent
     folder.mkdir(parents=True, exist_ok=True)
-    write_text(folder / TASKS, "".join(f"{problem.task_id}\n" for problem in problems))
-    write_rows(
-        folder / layout.PROBLEMS,
-        (
-            {
-                "task_id": p.task_id,
-                "prompt": p.prompt,
-                "contest_date": p.contest_date and p.contest_date.isoformat(),
-            }
-            for p in problems
-        ),
-    )
+    keep_problems(folder, problems)
+
+
+def _require_source(problem_set: ProblemSet) -> None:
+    try:
+        source_paths(problem_set.source)
+    except InputError as error:
+        raise InputError(f"{error} --data {problem_set.name}=PATH reads it from a file.") from None
 
 
 def _parity(task_id: str) -> str:

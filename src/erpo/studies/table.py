@@ -11,6 +11,9 @@ from typing import Any, Self
 
 from erpo.errors import InputError, did_you_mean
 from erpo.problems.files import read_text, read_toml
+from erpo.problems.record import field_name
+
+QUOTE_NAMES = 'A name with + or . needs quotes, as in [sets."mbpp+"].'
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,11 @@ class Table:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        return cls(read_toml(path), path)
+        try:
+            return cls(read_toml(path), path)
+        except InputError as error:
+            hint = f" {QUOTE_NAMES}" if "table declaration" in str(error) else ""
+            raise InputError(f"{error}{hint}") from None
 
     @property
     def folder(self) -> Path:
@@ -34,13 +41,15 @@ class Table:
         """From each key's proper name to its spelling. `misplaced` says why a name is refused."""
         spellings: dict[str, str] = {}
         for key in self.values:
-            name = key.replace("-", "_")
+            name = field_name(key)
             if name in spellings:
                 raise self.error(f"'{name}' is given twice.", key)
             if name in misplaced and name not in known:
                 raise self.error(f"'{key}' {misplaced[name]}", key)
             if name not in known:
                 hint = did_you_mean(name, known) or did_you_mean(name, misplaced)
+                if self.place and isinstance(self.values[key], dict):
+                    hint = f" {QUOTE_NAMES}"
                 raise self.error(f"Unknown key '{key}'.{hint}", key)
             spellings[name] = key
         return spellings
