@@ -7,7 +7,7 @@ from erpo.reporting.contrasts import FINISHED, Contrast, level, pass_rate, share
 from erpo.reporting.findings import Findings
 from erpo.reporting.tables import percent
 
-VERDICTS = {1: "a gain", -1: "a loss", 0: "within chance"}
+VERDICTS = {1: "a gain", -1: "a loss", 0: "not a clear change"}
 
 
 def answer(comparison: Comparison, findings: Sequence[Findings]) -> list[str]:
@@ -53,7 +53,7 @@ def _pass_rate(found: Findings, k: int) -> str:
     ranked = sorted(changes.values(), key=lambda change: -change.mean)
     parts = [
         f"{verdict} for {_listed([_named(change) for change in moved])}"
-        for direction, verdict in ((1, "higher"), (-1, "lower"), (0, "within chance"))
+        for direction, verdict in ((1, "higher"), (-1, "lower"), (0, "not clearly different"))
         if (moved := [change for change in ranked if change.direction == direction])
     ]
     reference, *others = {change.reference for change in ranked}

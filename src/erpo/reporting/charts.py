@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from itertools import cycle
 from statistics import fmean
+from typing import Literal
 
 from erpo.evaluation.statistics import reliability
 from erpo.evaluation.summary import scored_programs, usual_ks
@@ -36,7 +37,7 @@ class Lines:
     x_label: str
     series: list[Series]
     y_label: str = ""
-    logarithmic: bool = False
+    kind: Literal["steps", "samples", "scores"] = "steps"
     ceilings: tuple[float, ...] = ()
 
 
@@ -66,7 +67,7 @@ def changes_chart(found: Findings) -> Intervals | None:
         }
         for k, changes in found.changes.items()
     }
-    title = f"Change in points on {found.problems.title}, with 95% intervals"
+    title = f"{found.problems.title}: change in points, 95% intervals"
     return Intervals(title, panels) if found.changes[1] else None
 
 
@@ -78,7 +79,7 @@ def pass_chart(problems: ProblemSet) -> Lines | None:
         ks = [k for k in usual_ks(n) if k.bit_count() == 1 or k == n]
         rates = {float(k): 100 * level(arm, pass_rate(k), problems.tasks) for k in ks}
         series.append(Series(arm.name, rates))
-    chart = Lines(f"pass@k on {problems.title}", "k", series, "percent", logarithmic=True)
+    chart = Lines(f"pass@k on {problems.title}", "k", series, "percent", "samples")
     return chart if problems.n > 1 else None
 
 
@@ -106,7 +107,8 @@ def reliability_chart(problems: ProblemSet) -> Lines | None:
         if points := reliability(scores, passes):
             series.append(Series(arm.name, {score: 100 * rate for score, rate in points}))
     title = f"Reliability of consensus on {problems.name}"
-    return Lines(title, "consensus score", series, "percent that pass") if series else None
+    chart = Lines(title, "consensus score", series, "percent that pass", "scores")
+    return chart if series else None
 
 
 def _curve(arm: str, runs: list[Training], name: str) -> Series:

@@ -53,9 +53,7 @@ def contents_of(comparison: Comparison, cutoff: date | None = None) -> Contents:
     sections = [
         _section(
             "Results",
-            {"all-sets": run_tables.overview_table(list(found.values()))}
-            | results
-            | {f"selection-{name}": set_tables.selection_table(f) for name, f in found.items()},
+            {"all-sets": run_tables.overview_table(list(found.values()))} | results,
             changes,
         ),
         _section(
@@ -74,6 +72,11 @@ def contents_of(comparison: Comparison, cutoff: date | None = None) -> Contents:
             "Calibration",
             {"calibration": run_tables.calibration_table(comparison)},
             {f"reliability-{n}": charts.reliability_chart(f.problems) for n, f in found.items()},
+        ),
+        _section(
+            "Selection",
+            {f"selection-{name}": set_tables.selection_table(f) for name, f in found.items()},
+            {},
         ),
         _section(
             "What changed",

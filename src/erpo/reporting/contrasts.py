@@ -32,7 +32,7 @@ class Contrast:
 
     @property
     def direction(self) -> int:
-        """1 for a gain, -1 for a loss and 0 within chance."""
+        """1 for a gain, -1 for a loss and 0 where chance could explain it."""
         return int(np.sign(self.mean)) if self.corrected_p_value < ALPHA else 0
 
 

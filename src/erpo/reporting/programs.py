@@ -101,17 +101,23 @@ def _columns(arm: Arm, gained: Sequence[str], lost: Sequence[str]) -> Mapping[st
             )
             for text, count in Counter(texts).items()
         ]
-        programs.sort(key=lambda program: (-program.count, program.status != Status.PASSED))
         columns[task] = Column(
             arm.name,
             len(texts),
             len(programs),
             sum(run.passes[task]) if statuses else None,
             fmean(scores) if scores else None,
-            programs[:MOST_PROGRAMS],
+            _in_order(programs)[:MOST_PROGRAMS],
             moves.get(task, ""),
         )
     return columns
+
+
+def _in_order(programs: list[Program]) -> list[Program]:
+    """The commonest first. A right and a wrong one lead, so that the first few do not mislead."""
+    ranked = sorted(programs, key=lambda program: -program.count)
+    leading = {program.status == Status.PASSED: program for program in reversed(ranked)}
+    return sorted(ranked, key=lambda program: program not in leading.values())
 
 
 def _cut(text: str) -> str:

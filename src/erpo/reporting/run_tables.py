@@ -10,7 +10,7 @@ from erpo.reporting.findings import Findings
 from erpo.reporting.tables import Table, number, percent, without_empty_columns
 from erpo.runs.files import Row
 
-MARKS = {1: " ↑", -1: " ↓", 0: ""}
+MARKS = {1: "↑ ", -1: "↓ ", 0: ""}
 CHECKPOINT_RULE = (
     "One checkpoint rule for all methods: the last step, or after a collapse the last healthy one. "
     "Hidden tests have no say in it."
@@ -18,18 +18,16 @@ CHECKPOINT_RULE = (
 
 
 def overview_table(findings: Sequence[Findings]) -> Table:
-    """The paper's main table: a column a set."""
-    columns = [
-        {arm.name: _pass_rates(found, place) for place, arm in enumerate(found.problems.judged)}
+    """The paper's main table: pass@1 and pass@n on each set."""
+    columns = {
+        f"{found.problems.title} pass@{k}": _marked_rates(found, k)
         for found in findings
-    ]
-    names = dict.fromkeys(name for column in columns for name in column)
-    rows = [[name, *(column.get(name, "") for column in columns)] for name in names]
-    header = [
-        f"{found.problems.title}, pass@{' / '.join(map(str, found.changes))}" for found in findings
-    ]
+        for k in found.changes
+    }
+    names = dict.fromkeys(name for column in columns.values() for name in column)
+    rows = [[name, *(column.get(name, "") for column in columns.values())] for name in names]
     note = "Percent. An arrow marks a change with a corrected p under 0.05."
-    return Table(["arm", *header], rows if len(findings) > 1 else [], [note], "All sets")
+    return Table(["arm", *columns], rows if len(findings) > 1 else [], [note], "All sets")
 
 
 def training_table(comparison: Comparison) -> Table:
@@ -97,13 +95,12 @@ def problems_table(found: Findings) -> Table:
     return Table(["task_id", "contest_date", *names, "gained by", "lost by"], rows)
 
 
-def _pass_rates(found: Findings, place: int) -> str:
-    arm = found.problems.judged[place]
-    return " / ".join(
-        percent(level(arm, pass_rate(k), found.problems.tasks))
-        + MARKS[changes[arm.name].direction if arm.name in changes else 0]
-        for k, changes in found.changes.items()
-    )
+def _marked_rates(found: Findings, k: int) -> dict[str, str]:
+    marks = {name: MARKS[change.direction] for name, change in found.changes[k].items()}
+    return {
+        arm.name: marks.get(arm.name, "") + percent(level(arm, pass_rate(k), found.problems.tasks))
+        for arm in found.problems.judged
+    }
 
 
 def _calibration(seeds: list[Row]) -> list[str]:

@@ -9,6 +9,7 @@ from erpo.reporting.tables import (
     Table,
     about_tasks,
     caveats,
+    first_tasks,
     number,
     percent,
     without_empty_columns,
@@ -59,10 +60,10 @@ def sources_table(found: Findings) -> Table:
         "a crash is also a limit or no code. "
         "'If finished' is the change in pass@1 among the programs that ran to an answer.",
         *(
-            f"{name}: {about_tasks(tasks, what)}"
-            for name, both in found.moved.items()
-            for what, tasks in zip(("gained", "lost"), both, strict=True)
-            if tasks
+            f"{name} gained ({first_tasks(gained) or 'none'}) and lost "
+            f"({first_tasks(lost) or 'none'})."
+            for name, (gained, lost) in found.moved.items()
+            if gained or lost
         ),
     ]
     header = ["arm", "gained", "lost", "crashed", "cut off", "wrong", "if finished", *CHANGE[1:]]

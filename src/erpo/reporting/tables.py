@@ -170,7 +170,9 @@ def _counted_apart(tasks_by_reason: dict[str, list[str]]) -> list[str]:
 
 
 def about_tasks(tasks: list[str], predicate: str) -> str:
-    named = ", ".join(repr(task)[1:-1] for task in tasks[:TASKS_NAMED]) + (
-        ", ..." if tasks[TASKS_NAMED:] else ""
-    )
-    return f"{len(tasks)} problem(s) {predicate} ({named})."
+    return f"{len(tasks)} problem(s) {predicate} ({first_tasks(tasks)})."
+
+
+def first_tasks(tasks: list[str]) -> str:
+    named = [repr(task)[1:-1] for task in tasks[:TASKS_NAMED]]
+    return ", ".join([*named, "..."] if tasks[TASKS_NAMED:] else named)
