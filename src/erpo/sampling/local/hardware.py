@@ -45,7 +45,8 @@ def can_pack(device: torch.device, dtype: torch.dtype, resident_bytes: int) -> b
 def installed_memory(device: torch.device) -> int:
     """Not the memory free: batch shapes decide rounding, and a seed should repeat its run."""
     if device.type == "cuda":
-        return int(torch.cuda.get_device_properties(device).total_memory)
+        allowed = torch.cuda.get_per_process_memory_fraction(device.index)
+        return int(allowed * torch.cuda.get_device_properties(device).total_memory)
     limits = [path.read_text().strip() for path in map(Path, CGROUP_LIMITS) if path.exists()]
     return int(min([psutil.virtual_memory().total, *(int(x) for x in limits if x.isdigit())]))
 
