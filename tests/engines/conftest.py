@@ -35,7 +35,9 @@ def with_peer(tmp_path_factory):
         subprocess.run(
             [python, *launch, SCRIPTS / script, *map(str, arguments)],
             cwd=folder,
-            env=os.environ | ENVIRONMENT | {"VLLM_CACHE_ROOT": str(Path(python).parents[1] / "cache")},
+            env=os.environ
+            | ENVIRONMENT
+            | {"VLLM_CACHE_ROOT": str(Path(python).parents[1] / "cache")},
             check=True,
             timeout=900,
         )

@@ -31,7 +31,7 @@ def test_wrong_use_is_named(doubling):
     with pytest.raises(InputError, match="no such Python"):
         ConsensusReward(*doubling, python="/nowhere/python")
     reward = ConsensusReward(*doubling)
-    with pytest.raises(InputError, match="'doubel'. Did you mean 'double'"):
+    with pytest.raises(InputError, match=r"'doubel'\. Did you mean 'double'"):
         reward.score_groups([("doubel", ["print(1)"])])
     with pytest.raises(InputError, match="must be a list"):
         reward.score_groups([("echo", "print(1)")])

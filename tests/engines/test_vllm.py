@@ -14,7 +14,6 @@ def found(with_peer, doubling):
 
 def assert_follows_the_trained_weights(run):
     """A look has the gap to the weights of the look before, and the gap to the present ones."""
-    print(run["looks"], [row["sampler_gap"] for row in run["metrics"]])
     assert run["kept_step"] == 3
     assert max(look[-1] for look in run["looks"]) < 1e-4
     assert sum(look[0] > 1e-2 for look in run["looks"]) == 3
@@ -26,9 +25,11 @@ def test_after_each_step_vllm_follows_the_new_weights_and_not_the_old(found, tra
     assert_follows_the_trained_weights(found[trained])
 
 
-def test_each_of_two_ranks_has_an_engine_that_follows_the_sharded_weights(with_peer, doubling):
-    for rank in with_peer("vllm", "vllm_checks.py", *doubling, "all", processes=2):
-        assert_follows_the_trained_weights(rank["all"])
+@pytest.mark.parametrize("trained", ["adapter", "all"])
+def test_each_of_two_ranks_has_an_engine_that_follows_them_too(with_peer, doubling, trained):
+    """An adapter trains under DDP, and all weights under FSDP."""
+    for rank in with_peer("vllm", "vllm_checks.py", *doubling, trained, processes=2):
+        assert_follows_the_trained_weights(rank[trained])
 
 
 @pytest.mark.parametrize(("case", "cut_off"), [("greedy", 1), ("stopped", 0), ("ended", 0)])

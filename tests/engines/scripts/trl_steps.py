@@ -18,9 +18,10 @@ from erpo.sampling.local.random_model import save_random_model
 BYTES_AND_END = 257
 problems, probes, *replies = sys.argv[1:]
 rank, processes = int(os.environ.get("RANK", 0)), int(os.environ.get("WORLD_SIZE", 1))
-model = save_random_model(
-    Path(f"model-{rank}"), vocab_size=BYTES_AND_END + len(replies), initializer_range=0.02
-)
+tokens = BYTES_AND_END + len(replies)
+# Processes draw from different replies, so that no part of the group votes as the whole does.
+own = range(BYTES_AND_END + rank, tokens, processes)
+model = save_random_model(Path(f"model-{rank}"), vocab_size=tokens, initializer_range=0.02)
 tokenizer = AutoTokenizer.from_pretrained(model)
 tokenizer.add_tokens(replies)
 
@@ -37,7 +38,7 @@ trainer = GRPOTrainer(
         num_generations=8,
         per_device_train_batch_size=8 // processes,
         max_completion_length=1,
-        generation_kwargs={"suppress_tokens": list(range(BYTES_AND_END))},
+        generation_kwargs={"suppress_tokens": [t for t in range(tokens) if t not in own]},
         max_steps=2,
         learning_rate=1e-3,
         logging_steps=1,

@@ -144,7 +144,9 @@ def whole_update():
 
     ours = [a for group in groups for a in group_normalised(group)]
     loss, _, _ = policy.accumulate_gradient([rollout(*pair) for pair in enumerate(ours)])
-    gradients = [torch.cat([w.grad.flatten() for w in n.parameters()]) for n in (model.network, plain)]
+    gradients = [
+        torch.cat([w.grad.flatten() for w in n.parameters()]) for n in (model.network, plain)
+    ]
     return {
         "loss": apart(loss, theirs) / theirs.item(),
         "gradient": apart(*gradients) / gradients[1].abs().max().item(),

@@ -52,7 +52,10 @@ def put(keys, partition_id, fields):
 def roll_out(uid, session, row, reply):
     """What an agent loop does. Each reply has a reward manager to itself, as on another worker."""
     bytes_as_tokens = SimpleNamespace(decode=lambda ids, **_: bytes(ids.tolist()).decode())
-    manager, tokens = load_reward_manager(config, bytes_as_tokens), torch.tensor([[*reply.encode()]])
+    manager, tokens = (
+        load_reward_manager(config, bytes_as_tokens),
+        torch.tensor([[*reply.encode()]]),
+    )
     data = DataProto.from_dict(
         {"responses": tokens, "attention_mask": torch.ones_like(tokens)},
         {name: np.array([row[name]]) for name in ("data_source", "reward_model")},

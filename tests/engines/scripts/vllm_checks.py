@@ -4,12 +4,13 @@ import json
 import os
 import sys
 import tempfile
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
 import torch
-from peft import PeftModel
+from peft import get_peft_model
 from transformers import AutoModelForCausalLM
 
 import erpo
@@ -35,10 +36,11 @@ with tempfile.TemporaryDirectory(dir=".") as own:
 
 
 def plain_copy(model):
-    with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder))
-        network = AutoModelForCausalLM.from_pretrained(BASE if model.adapter else folder)
-        return PeftModel.from_pretrained(network, folder) if model.adapter else network
+    network = AutoModelForCausalLM.from_pretrained(BASE)
+    if model.adapter:
+        get_peft_model(network, deepcopy(model.adapter.active_peft_config))
+    network.load_state_dict(model.network.state_dict())
+    return network
 
 
 @torch.no_grad()
