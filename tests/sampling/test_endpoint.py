@@ -1,6 +1,5 @@
 """The endpoint sampler against a mock on loopback that misbehaves as real servers do."""
 
-import json
 import logging
 import signal
 import socket
@@ -10,7 +9,6 @@ import threading
 import time
 import traceback
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -40,37 +38,6 @@ def refusal(status, message):
     return status, {"error": {"message": message}}
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.server.headers.append(self.headers)
-        self.reply(*self.server.models)
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        self.server.headers.append(self.headers)
-        self.server.bodies.append(body)
-        self.reply(*self.server.respond(body))
-
-    def reply(self, status, content):
-        data = (content if isinstance(content, str) else json.dumps(content)).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-    def handle_error(self, request, client_address):
-        if not isinstance(sys.exception(), ConnectionError):  # Interrupted clients hang up.
-            super().handle_error(request, client_address)
-
-
 @pytest.fixture(autouse=True)
 def no_keys(monkeypatch):
     monkeypatch.delenv("ERPO_API_KEY", raising=False)
@@ -78,14 +45,9 @@ def no_keys(monkeypatch):
 
 
 @pytest.fixture
-def server():
-    with Server(("127.0.0.1", 0), Handler) as mock:
-        mock.url = f"http://127.0.0.1:{mock.server_port}/v1"
-        mock.bodies, mock.headers = [], []
-        mock.respond, mock.models = echo, (200, {"data": [{"id": "coder"}]})
-        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
-        yield mock
-        mock.shutdown()
+def server(mock_endpoint):
+    mock_endpoint.respond = echo
+    return mock_endpoint
 
 
 def sample(server, texts="a", n=1, decoding=DECODING, model="coder", **options):

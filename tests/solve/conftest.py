@@ -1,11 +1,8 @@
 import json
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-
-from erpo.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -15,17 +12,12 @@ def in_own_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def command(capsys):
+def command(command):
     """Runs `erpo` with these words, and gives its exit status and what it printed."""
 
     def run(words):
-        status = 0
-        try:
-            main(words.split())
-        except SystemExit as stop:
-            status = stop.code
-        printed = capsys.readouterr()
-        return SimpleNamespace(status=status, out=printed.out, err=printed.err)
+        status, out, err = command(*words.split())
+        return SimpleNamespace(status=status, out=out, err=err)
 
     return run
 
@@ -58,48 +50,20 @@ def task(write):
     return task
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.reply(200, {"data": [{"id": "coder"}]})
-
-    def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        server, prompt = self.server, body["messages"][0]["content"]
-        with server.lock:
-            if gone := len(server.answered) >= server.leaves_after:
-                text = None
-            else:
-                server.answered.append((prompt, body["seed"]))
-                server.keys.add(self.headers["Authorization"])
-                text = server.script(prompt, body["seed"])
-        if gone:
-            self.reply(503, {"error": {"message": "shutting down"}})
-        else:
-            self.reply(200, {"choices": [{"message": {"content": text}, "finish_reason": "stop"}]})
-
-    def reply(self, status, content):
-        data = json.dumps(content).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(data)))
-        self.send_header("Retry-After-Ms", "1")
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *arguments):
-        pass
-
-
-class Server(ThreadingHTTPServer):
-    request_queue_size = 64
-
-
 @pytest.fixture
-def server():
-    """An endpoint whose `script(prompt, seed)` writes the replies."""
-    with Server(("127.0.0.1", 0), Handler) as mock:
-        mock.flags = f"--endpoint http://127.0.0.1:{mock.server_port}/v1 --model coder"
-        mock.answered, mock.keys, mock.lock = [], set(), threading.Lock()
-        mock.leaves_after = float("inf")
-        threading.Thread(target=mock.serve_forever, args=(0.01,), daemon=True).start()
-        yield mock
-        mock.shutdown()
+def server(mock_endpoint):
+    """An endpoint whose `script(prompt, seed)` writes the replies, until it `leaves_after` some."""
+    mock, lock = mock_endpoint, threading.Lock()
+
+    def respond(body):
+        request = body["messages"][0]["content"], body["seed"]
+        with lock:
+            if len(mock.answered) >= mock.leaves_after:
+                return 503, {"error": {"message": "shutting down"}}
+            mock.answered.append(request)
+        message = {"content": mock.script(*request)}
+        return 200, {"choices": [{"message": message, "finish_reason": "stop"}]}
+
+    mock.flags = f"--endpoint {mock.url} --model coder"
+    mock.respond, mock.answered, mock.leaves_after = respond, [], float("inf")
+    return mock

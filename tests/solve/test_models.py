@@ -73,7 +73,7 @@ def test_an_endpoint_that_goes_away_in_every_stage_is_paid_once(solve, server, r
     assert sorted(server.answered) == sorted(asked)
     assert read("run/solutions.jsonl") == read("whole/solutions.jsonl")
     assert len(read("run/guessed-tests.jsonl")[0]["guessed_tests"]) == 16
-    assert server.keys == {f"Bearer {KEY}"}
+    assert {headers["Authorization"] for headers in server.headers} == {f"Bearer {KEY}"}
     assert files_with(KEY) == []
 
 
