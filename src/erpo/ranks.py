@@ -4,9 +4,8 @@ Every method that gathers must be called by every rank, in the same order.
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Any, TypeVar, cast
 
 from erpo.errors import ErpoError
@@ -54,14 +53,6 @@ class Ranks:
         """A result for each item, in order. A rank's `work` gets its share, which may be empty."""
         parts = self.each(lambda: list(work(self.share(items))))
         return [parts[i % self.size][i // self.size] for i in range(len(items))]
-
-    def stream(self, items: Sequence[T], work: Callable[[Sequence[T]], Iterable[R]]) -> Iterator[R]:
-        """Like `collect`, but results arrive as they are made, so that they can be stored."""
-        own = iter(work(self.share(items)))
-        for _ in range(0, len(items), self.size):
-            for part in self.each(lambda: list(islice(own, 1))):
-                yield from part
-        yield from own  # Nothing is left, but `work` gets to finish.
 
 
 ALONE = Ranks()

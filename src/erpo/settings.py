@@ -14,6 +14,9 @@ MethodName = Literal["replay", "erpo", "grpo-pcr", "nsr-pcr", "grpo-public"]
 
 PROBE_TEMPERATURE = 1.0
 REPLAY: dict[str, Any] = {"steps": 10, "kl_weight": 0.0}
+# A run may be someone else's: it must not choose what is executed, or where anything is sent.
+NEVER_RESUMED = frozenset({"python", "endpoint", "trackers", "config"})
+SOURCES_OF_PROGRAMS = frozenset({"model", "samples"})
 PAPER: dict[str, Any] = {
     "method": "erpo",
     "lora_rank": 0,
@@ -68,7 +71,8 @@ class Settings(BaseModel):
     """Skip longer prompts. By default, those that do not fit the model."""
 
     @classmethod
-    def resolve(cls, given: dict[str, Any], defaults: dict[str, Any] | None = None) -> Self:
+    def resolve(cls, given: dict[str, Any], stored: dict[str, Any] | None = None) -> Self:
+        """What is not given comes from `stored`, the settings of a run that is being resumed."""
         config = given.get("config")
         from_file = _read_toml(Path(config)) if config else {}
         for origin, names in ((f"{config}: ", from_file), ("", given)):
@@ -79,7 +83,11 @@ class Settings(BaseModel):
         chosen = from_file | given
         if isinstance(chosen.get("model"), Path):
             chosen["model"] = str(chosen["model"])
-        base = (defaults or {}) | (PAPER if chosen.get("preset") == "paper" else {})
+        preset = PAPER if chosen.get("preset") == "paper" else {}
+        kept = {k: v for k, v in (stored or {}).items() if k not in NEVER_RESUMED}
+        if chosen.keys() & SOURCES_OF_PROGRAMS:
+            kept = {k: v for k, v in kept.items() if k not in SOURCES_OF_PROGRAMS}
+        base = preset | kept if kept.get("preset") else kept | preset
         try:
             return cls(**{k: v for k, v in base.items() if k in cls.model_fields} | chosen)
         except ValidationError as error:

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 from erpo.errors import ErpoError
 
-# As torch says it for a GPU, and for the host.
-NO_MEMORY = re.compile(r"out of memory|can't allocate memory")
+# As torch says it for a GPU and for the host, as the kernel does, and as C++ does.
+NO_MEMORY = re.compile(r"out of memory|can't allocate memory|Cannot allocate memory|std::bad_alloc")
 NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded|File too large")
 RESUME = "run the same command to resume: what was finished is kept."
 

@@ -22,7 +22,7 @@ from erpo.ranks import Ranks
 from erpo.reporting.page import write_report
 from erpo.runs import layout
 from erpo.runs.borrowing import borrow_evaluation
-from erpo.runs.directory import describe_run, open_run, released_settings
+from erpo.runs.directory import describe_run, earlier_record, open_run
 from erpo.runs.files import Row, write_json, write_rows
 from erpo.runs.models import find_weights
 from erpo.runs.problem_list import keep_problems
@@ -45,7 +45,8 @@ def adapt(
     `before` is a finished `erpo eval` of the same model and problems, which spares sampling again.
     """
     out = Path(out)
-    chosen = AdaptSettings.resolve(settings, defaults=released_settings(out, "adapt"))
+    earlier = earlier_record(out)
+    chosen = common.settings_of(AdaptSettings, settings, "adapt", earlier)
     name = common.model_name(chosen)
     for tracker in chosen.trackers:
         if not find_spec(tracker):
@@ -53,16 +54,17 @@ def adapt(
     ranks = common.ranks_of(chosen)
     loaded = common.chosen_problems(problems, chosen)
     given_probes = load_probes(chosen.probes, loaded) if chosen.probes else None
-    has_tests = ranks.on_first(lambda: has_hidden_tests(problems, loaded, read_all=True))
+    has_tests = ranks.on_first(lambda: has_hidden_tests(problems, loaded, read_all=not earlier))
     weights = find_weights(name)
     chosen = chosen.for_method(_method(chosen, weights), len(loaded))
 
     with common.judge_of(chosen) as judge:
-        record = describe_run("adapt", chosen, problems, loaded)
+        record = ranks.on_first(lambda: describe_run("adapt", chosen, problems, loaded))
         record |= {"sandbox": judge.layers, "starting_model": str(weights.adapter or weights.base)}
         with open_run(out, record, ranks):
             if before:
-                ranks.on_first(lambda: borrow_evaluation(Path(before), out / layout.BEFORE, record))
+                lender, folder = Path(before), out / layout.BEFORE
+                ranks.on_first(lambda: borrow_evaluation(lender, folder, record, has_tests))
             assessor = Assessor(problems, loaded, judge, given_probes, has_tests)
             summary = _adapt(out, weights, assessor, chosen, ranks)
             ranks.on_first(lambda: _publish(out, summary))
@@ -102,7 +104,7 @@ def _adapt(
     )
     if place(model, settings, ranks).offloaded:
         say("Optimiser state and the starting weights will be kept in host memory")
-    sampler, problems = sampler_for(model, settings.sampler), assessor.problems
+    sampler, problems = sampler_for(model, settings.sampler, ranks), assessor.problems
     probes = _probes(out, problems, assessor.probes, sampler, settings, ranks)
     assessor = replace(assessor, probes=probes)
     ranks.on_first(lambda: keep_problems(out, problems))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any, TypeVar
 
 from erpo.errors import InputError
 from erpo.judging.judge import Judge
@@ -12,12 +13,30 @@ from erpo.problems.loading import load_problems
 from erpo.problems.problem import Problem
 from erpo.progress import say
 from erpo.ranks import ALONE, Ranks, launched_rank
+from erpo.runs.directory import stored_settings
+from erpo.runs.files import Row
 from erpo.runs.models import find_weights
 from erpo.sampling.sampler import Sampler
 from erpo.sandbox import require_linux
 from erpo.settings import EndpointSettings, ProgramSettings, Settings
 
 Source = str | Path | None
+S = TypeVar("S", bound=Settings)
+
+
+def settings_of(kind: type[S], given: dict[str, Any], command: str, earlier: Row | None) -> S:
+    """A run that is resumed keeps the settings that are not given again, whatever the defaults."""
+    anew = kind.resolve(given)
+    if not earlier or earlier["command"] != command:
+        return anew
+    resumed = kind.resolve(given, stored_settings(earlier))
+    kept = [
+        f"--{name.replace('_', '-')} {value}"
+        for name, value in resumed.model_dump(mode="json").items()
+        if getattr(resumed, name) != getattr(anew, name)
+    ]
+    say(f"Resuming, still with {' '.join(kept)}" if kept else "Resuming")
+    return resumed
 
 
 def ranks_of(settings: Settings) -> Ranks:
@@ -68,7 +87,9 @@ def require_one_source_of_programs(model: str | None, samples: Path | None) -> N
         raise InputError("Give either --model or --samples.")
 
 
-def sampler_on_demand(settings: EndpointSettings, reply_cache: Path) -> Callable[[], Sampler]:
+def sampler_on_demand(
+    settings: EndpointSettings, reply_cache: Path, ranks: Ranks = ALONE
+) -> Callable[[], Sampler]:
     """A resumed command may never need its model, so it is loaded on first use."""
 
     @cache
@@ -86,7 +107,7 @@ def sampler_on_demand(settings: EndpointSettings, reply_cache: Path) -> Callable
         from erpo.sampling.local.vllm_sampler import sampler_for
 
         model = LocalModel(weights, precision=settings.precision, device=settings.device)
-        return sampler_for(model, settings.sampler)
+        return sampler_for(model, settings.sampler, ranks)
 
     return sampler
 

@@ -12,6 +12,7 @@ from erpo.progress import say
 from erpo.runs import layout
 from erpo.runs.directory import describe_run, refuse_differences, refusing_unwritable
 from erpo.runs.files import Row, read_rows, sole_writer
+from erpo.runs.stages import discard_rank_files
 from erpo.settings import ProbeSettings
 from erpo.shortages import explaining_shortages
 
@@ -20,17 +21,18 @@ def probe(
     problems: common.Source = None, *, out: str | Path, **settings: Any
 ) -> dict[str, list[str]]:
     """Write probes to the file `out`, or finish writing them. Returns them by task id."""
-    chosen, out = ProbeSettings.resolve(settings), Path(out)
+    out = Path(out)
+    chosen = common.settings_of(ProbeSettings, settings, "probe", _earlier_run(out))
     common.model_name(chosen)
     ranks = common.ranks_of(chosen)
     loaded = common.chosen_problems(problems, chosen)
-    described = describe_run("probe", chosen, problems, loaded)
+    described = ranks.on_first(lambda: describe_run("probe", chosen, problems, loaded))
     run = {key: described[key] for key in ("erpo_format", "command", "settings", "hashes")}
 
     with ExitStack() as held, explaining_shortages():
         path = ranks.on_first(lambda: held.enter_context(_claimed(out, run)))
         reply_cache = path.with_name(f".{path.name}.{layout.REPLY_CACHE}")
-        sampler = common.sampler_on_demand(chosen, reply_cache)
+        sampler = common.sampler_on_demand(chosen, reply_cache, ranks)
         rows = stored_probes(path, loaded, sampler, chosen, {"run": run}, ranks)
         ranks.on_first(lambda: reply_cache.unlink(missing_ok=True))
     say(f"{sum(row['unreadable'] for row in rows)} replies held no readable probe")
@@ -42,13 +44,17 @@ def _claimed(out: Path, run: Row) -> Iterator[Path]:
     with sole_writer(out) as path:
         with refusing_unwritable(out):
             path.open("a").close()
-        if path.stat().st_size:
-            refuse_differences(out, _earlier_run(out), run)
+        if earlier := _earlier_run(out):
+            refuse_differences(out, earlier, run)
+        else:
+            discard_rank_files(path)  # Nothing says which settings they were made with.
         yield path
 
 
 def _earlier_run(out: Path) -> Any:
     """The first row says how the file was started."""
+    if not out.is_file() or not out.stat().st_size:
+        return None
     try:
         return read_rows(out)[0]["run"]
     except (ValueError, LookupError, TypeError):

@@ -26,8 +26,13 @@ def stored_probes(
 
     def write(missing: Sequence[Problem]) -> Iterator[Row]:
         writer = sampler()
-        for start in range(0, len(missing), PROBLEMS_AT_ONCE):
-            for w in write_probes(missing[start : start + PROBLEMS_AT_ONCE], writer, settings):
+        # A batch's other problems decide its rounding, so one that was cut short is written whole.
+        done = len(problems) - len(missing)
+        again = problems[done - done % PROBLEMS_AT_ONCE : done] if ranks.size == 1 else []
+        asked = [*again, *missing]
+        for start in range(0, len(asked), PROBLEMS_AT_ONCE):
+            written = write_probes(asked[start : start + PROBLEMS_AT_ONCE], writer, settings)
+            for w in written[0 if start else len(again) :]:
                 extra = first_row_extra if w.problem is problems[0] else None
                 yield {"inputs": w.inputs, "unreadable": w.unreadable} | (extra or {})
 

@@ -11,7 +11,7 @@ from erpo.runs.files import Row
 SAME_HASHES = ("problem ids", "problems file", "model")
 
 
-def borrow_evaluation(evaluation: Path, folder: Path, record: Row) -> None:
+def borrow_evaluation(evaluation: Path, folder: Path, record: Row, has_tests: bool) -> None:
     """Starts `folder` with the samples and verdicts that the run in `record` would have made."""
     if folder.exists():
         return
@@ -27,6 +27,6 @@ def borrow_evaluation(evaluation: Path, folder: Path, record: Row) -> None:
         raise InputError(f"{evaluation} differs from this run in its {differing[0]}.")
     partial = folder.with_name(f".{folder.name}.partial")
     partial.mkdir(exist_ok=True)
-    for name in (layout.SAMPLES, layout.VERDICTS):
+    for name in [layout.SAMPLES] + [layout.VERDICTS] * has_tests:
         shutil.copyfile(evaluation / name, partial / name)
     partial.rename(folder)

@@ -24,6 +24,8 @@ FREE_SETTINGS = frozenset(
     {"workers", "concurrency", "endpoint", "config", "preset", "tasks", "samples", "probes"}
     | {"sampler", "parallel", "offload", "trackers"}
 )
+# How runs behaved before each of these settings existed, where that is not its default now.
+BEFORE_THE_SETTING = {"sampler": "local"}
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -39,13 +41,17 @@ def read_record(folder: Path) -> dict[str, Any]:
     return record
 
 
-def released_settings(folder: Path, command: str) -> dict[str, Any]:
-    """Those of a run that version 0.1.0 began: it keeps them where defaults have changed since."""
-    record = read_record(folder) if (folder / layout.RECORD).exists() else {}
-    settings = record.get("settings", {})
-    if record.get("command") != command or "sampler" in settings:
-        return {}
-    return {name: value for name, value in settings.items() if name not in FREE_SETTINGS}
+def earlier_record(folder: Path) -> dict[str, Any] | None:
+    """That of the run to resume. A start that failed before it stored anything binds no one."""
+    if not (folder / layout.RECORD).exists():
+        return None
+    record = read_record(folder)
+    stored = (path for path in folder.iterdir() if path.suffix != ".partial")
+    return record if any(p.name != layout.RECORD and p.lstat().st_size for p in stored) else None
+
+
+def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
+    return BEFORE_THE_SETTING | dict(record["settings"])
 
 
 def describe_run(
@@ -79,12 +85,10 @@ def open_run(folder: Path, record: dict[str, Any], ranks: Ranks = ALONE) -> Iter
 @contextmanager
 def _claimed(folder: Path, record: dict[str, Any]) -> Iterator[None]:
     with _locked(folder):
-        stored = {path.name for path in folder.iterdir()} - {f".{layout.RECORD}.partial"}
-        if stored and layout.RECORD not in stored:
+        names = {path.name for path in folder.iterdir()}
+        if layout.RECORD not in names and names - {f".{layout.RECORD}.partial"}:
             raise InputError(f"{folder} holds files that are not erpo's. Choose another --out.")
-        earlier = read_record(folder) if stored else record
-        # A start that failed before it stored anything binds no one.
-        if any((folder / name).stat().st_size for name in stored - {layout.RECORD}):
+        if earlier := earlier_record(folder):
             refuse_differences(folder, earlier, record)
         else:
             with refusing_unwritable(folder):
@@ -96,9 +100,9 @@ def refuse_differences(where: Path, earlier: dict[str, Any], record: dict[str, A
     if earlier["command"] != record["command"]:
         raise InputError(f"{where} is from `erpo {earlier['command']}`. Choose another --out.")
     differences = [
-        f"--{name.replace('_', '-')} was {was} and is now {record['settings'].get(name)}"
-        for name, was in earlier["settings"].items()
-        if name not in FREE_SETTINGS and was != record["settings"].get(name)
+        f"--{name.replace('_', '-')} was {was} and is now {now}"
+        for name, was in stored_settings(earlier).items()
+        if name not in FREE_SETTINGS and was != (now := record["settings"].get(name, was))
     ] or [
         f"its {name} changed"
         for name, was in earlier["hashes"].items()

@@ -64,12 +64,16 @@ def by_task(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return grouped
 
 
+def whole_tasks(rows: Iterable[Row], rows_of_task: dict[str, int]) -> dict[str, list[Row]]:
+    """The tasks that have all their rows."""
+    return {task: own for task, own in by_task(rows).items() if len(own) == rows_of_task.get(task)}
+
+
 def resume_rows(
     path: Path, rows_of_task: dict[str, int], is_final: Callable[[Row], bool] = bool
 ) -> dict[str, list[Row]]:
-    """The tasks that have all their rows. The file is cut back to those, ready to append to."""
-    found = by_task(filter(is_final, read_rows(path)))
-    whole = {task: rows for task, rows in found.items() if len(rows) == rows_of_task.get(task)}
+    """The file's whole tasks. It is cut back to those, ready to append to."""
+    whole = whole_tasks(filter(is_final, read_rows(path)), rows_of_task)
     if path.exists():
         write_rows(path, (row for rows in whole.values() for row in rows))
     return whole

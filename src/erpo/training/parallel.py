@@ -22,7 +22,7 @@ class Replicated:
 
     def __init__(self, model: LocalModel, ranks: Ranks) -> None:
         self._ranks = ranks
-        self.weights = trained_weights(model)
+        self.weights = _trained_weights(model)
         """What the network computes with."""
         self.own = {name: weight.detach() for name, weight in self.weights.items()}
         """What this rank's optimiser changes, in float32."""
@@ -40,6 +40,10 @@ class Replicated:
 
     def own_part(self, whole: Tensor) -> Tensor:
         return whole
+
+    def whole(self, name: str, part: Tensor) -> Tensor:
+        """Puts together the ranks' parts of a tensor in the shape of that weight."""
+        return part
 
     def exact_weights(self) -> list[Tensor]:
         """`weights` in float32. Only the first rank is sure to get them."""
@@ -60,9 +64,12 @@ class Sharded(Replicated):
             fully_shard(unit, mesh=mesh, mp_policy=precision, reshard_after_forward=False)
             unit.set_gradient_divide_factor(1)
             unit.set_force_sum_reduction_for_comms(True)
-        self._shards: dict[str, Any] = trained_weights(model)
+            for layer in unit:
+                # FSDP's hook would reshard in the one rank that asks for the network's weights.
+                layer._state_dict_pre_hooks.clear()
+        self._shards: dict[str, Any] = _trained_weights(model)
         self.publish()
-        self.weights = trained_weights(model)
+        self.weights = _trained_weights(model)
         self.own = {name: shard.to_local().detach() for name, shard in self._shards.items()}
         for weight in self.weights.values():
             weight.grad_dtype = torch.float32
@@ -84,9 +91,16 @@ class Sharded(Replicated):
         rows = math.ceil(len(whole) / self._ranks.size)
         return whole[self._ranks.rank * rows :][:rows]
 
-    @torch.no_grad()
+    def whole(self, name: str, part: Tensor) -> Tensor:
+        from torch.distributed.tensor import DTensor
+
+        like = self._shards[name]
+        return DTensor.from_local(
+            part, like.device_mesh, like.placements, shape=like.shape, stride=like.stride()
+        ).full_tensor()
+
     def exact_weights(self) -> list[Tensor]:
-        gathered = (shard.full_tensor() for shard in self._shards.values())
+        gathered = (self.whole(name, own) for name, own in self.own.items())
         return [weight.cpu() for weight in gathered if self._ranks.first]
 
 
@@ -98,7 +112,7 @@ class _Unit(nn.ModuleList):
         return torch.stack([0 * weight.flatten()[0] for weight in self.parameters()]).sum()
 
 
-def trained_weights(model: LocalModel) -> dict[str, nn.Parameter]:
+def _trained_weights(model: LocalModel) -> dict[str, nn.Parameter]:
     return {name: p for name, p in model.network.named_parameters() if p.requires_grad}
 
 

@@ -46,5 +46,5 @@ def place(model: LocalModel, settings: AdaptSettings, ranks: Ranks) -> Placement
 def bytes_a_weight(compute_bytes: int, shards: int) -> tuple[float, float]:
     """On one GPU, for each trained weight: what must stay there, and what can go to the host."""
     gradient, own, moments = FLOAT32, FLOAT32 / shards, 2 * FLOAT32 / shards
-    gathered, starting = compute_bytes * (shards > 1), compute_bytes
+    gathered, starting = compute_bytes * (shards > 1), compute_bytes / shards
     return gradient + own + gathered, moments + starting

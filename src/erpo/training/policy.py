@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors import safe_open
+from safetensors.torch import save_file
 from torch import Tensor
 
 from erpo.errors import InputError
@@ -20,9 +21,9 @@ from erpo.sampling.local.model import LocalModel
 from erpo.settings import AdaptSettings
 from erpo.training.forward import MicroBatch, plan
 from erpo.training.micro_batches import Rollout, share_of_rank
-from erpo.training.objective import Objective, k3_kl, token_entropy
+from erpo.training.objective import Objective, k3_kl
 from erpo.training.optimizer import AdamW, room_for
-from erpo.training.parallel import Replicated, Sharded, trained_weights
+from erpo.training.parallel import Replicated, Sharded
 from erpo.training.placement import place
 
 
@@ -48,12 +49,12 @@ class Policy:
         self.model, self._objective, self._settings, self._ranks = model, objective, settings, ranks
         self.placement = place(model, settings, ranks)
         offloaded = self.placement.offloaded
-        self._starting = [
-            _smallest_copy(weight, model.dtype, offloaded)
-            for weight in trained_weights(model).values()
-        ]
         self._parallel = (Sharded if self.placement.sharded else Replicated)(model, ranks)
         self.weights = self._parallel.weights
+        self._starting = {
+            name: _smallest_copy(own, model.dtype, offloaded)
+            for name, own in self._parallel.own.items()
+        }
         self._optimizer = AdamW(self._parallel.own, settings.weight_decay, offloaded)
         self._ceiling_was_active = False
 
@@ -124,11 +125,9 @@ class Policy:
         sums = []
         for chunk in batch.chunks:
             chunk_states = states[chunk.prefixes].detach().requires_grad_()
-            logprobs_NV = batch.logprobs(chunk_states, objective.temperature)
-            logprobs_T = logprobs_NV[chunk.prefix_T, chunk.token_T]
-            entropy = token_entropy(logprobs_NV if slope else logprobs_NV.detach())[
-                chunk.prefix_T
-            ].sum()
+            logprobs_T, entropy = batch.logprobs_and_entropy(
+                chunk, chunk_states, objective.temperature, entropy_gradient=bool(slope)
+            )
             sampled_T, advantages_T = (
                 batch.sampled_logprobs_T[chunk.tokens],
                 batch.advantages_T[chunk.tokens],
@@ -149,33 +148,34 @@ class Policy:
     @torch.no_grad()
     def _entropy_sum(self, rollouts: Sequence[Rollout]) -> float:
         total = torch.zeros((), dtype=torch.float64, device=self.model.device)
+        temperature = self._objective.temperature
         for batch in plan(self.model, rollouts):
             states = batch.states()
             for chunk in batch.chunks:
-                logprobs_NV = batch.logprobs(states[chunk.prefixes], self._objective.temperature)
-                total += token_entropy(logprobs_NV)[chunk.prefix_T].sum()
+                total += batch.logprobs_and_entropy(chunk, states[chunk.prefixes], temperature)[1]
         return total.item()
 
     @torch.no_grad()
     def _token_logprobs(self, batch: MicroBatch) -> Tensor:
         states, temperature = batch.states(), self._objective.temperature
         return torch.cat(
-            [
-                batch.logprobs(states[c.prefixes], temperature)[c.prefix_T, c.token_T]
-                for c in batch.chunks
-            ]
+            [batch.token_logprobs(c, states[c.prefixes], temperature) for c in batch.chunks]
         )
 
     def _starting_logprobs(self, batches: Sequence[MicroBatch]) -> Sequence[Tensor | None]:
-        if not (self._objective.kl_weight and batches):
+        if not self._objective.kl_weight:
             return [None] * len(batches)
         with self.at_start():
             return [self._token_logprobs(batch) for batch in batches]
 
     def at_start(self) -> AbstractContextManager[None]:
-        """Inside, the network is the starting model."""
-        pairs = zip(self._starting, self.weights.values(), strict=True)
-        return self._pointing_at([kept.to(now.device).to(now.dtype) for kept, now in pairs])
+        """Inside, the network is the starting model. Every rank must call it."""
+        return self._pointing_at(
+            [
+                self._parallel.whole(name, self._starting[name].to(now.device).to(now.dtype))
+                for name, now in self.weights.items()
+            ]
+        )
 
     @contextmanager
     def _pointing_at(self, values: Sequence[Tensor]) -> Iterator[None]:
@@ -197,30 +197,44 @@ class Policy:
                 self.model.save(folder)
         state = self._state() | {"ceiling_was_active": torch.tensor(self._ceiling_was_active)}
         if self.placement.sharded:
-            save_file(state, folder / f"trainer-{ranks.rank:05}-of-{ranks.size:05}.safetensors")
+            save_file(state, folder / _shard_name(ranks.rank, ranks.size))
         elif ranks.first:
-            save_file(state, folder / "trainer.safetensors")
+            save_file(state, folder / _shard_name(0, 1))
 
     @torch.no_grad()
     def restore(self, folder: Path | None) -> None:
         """Return to a state saved by any number of ranks or, given none, to the start."""
-        own_part = self._parallel.own_part
         if folder is None:
-            for own, starting in zip(self._parallel.own.values(), self._starting, strict=True):
-                own.copy_(own_part(starting))
+            for name, own in self._parallel.own.items():
+                own.copy_(self._starting[name])
         else:
-            shards = [load_file(path) for path in sorted(folder.glob("trainer*.safetensors"))]
-            if not shards:
-                raise InputError(f"{folder} has lost its trainer state, so training cannot resume.")
-            self._ceiling_was_active = bool(shards[0].pop("ceiling_was_active"))
-            state = self._state()
-            for key, first in shards[0].items():
-                saved = own_part(torch.cat([s[key] for s in shards])) if first.ndim else first
-                state[key].copy_(saved)
+            self._load(folder)
         self._parallel.publish()
+
+    def _load(self, folder: Path) -> None:
+        """A tensor at a time, since all of them may not fit in the host's memory."""
+        files = [safe_open(path, "pt") for path in _state_files(folder)]
+        self._ceiling_was_active = bool(files[0].get_tensor("ceiling_was_active"))
+        state = self._state()
+        for key in set(files[0].keys()) - {"ceiling_was_active"}:
+            parts = [file.get_tensor(key) for file in files]
+            state[key].copy_(
+                self._parallel.own_part(torch.cat(parts)) if parts[0].ndim else parts[0]
+            )
 
     def _state(self) -> dict[str, Tensor]:
         return self._parallel.own | self._optimizer.state
+
+
+def _shard_name(rank: int, size: int) -> str:
+    return f"trainer-{rank:05}-of-{size:05}.safetensors" if size > 1 else "trainer.safetensors"
+
+
+def _state_files(folder: Path) -> list[Path]:
+    found = sorted(folder.glob("trainer*.safetensors"))
+    if not found or found[0].name != _shard_name(0, len(found)):
+        raise InputError(f"{folder} has lost trainer state, so training cannot resume.")
+    return found
 
 
 def _smallest_copy(weight: Tensor, dtype: torch.dtype, offloaded: bool) -> Tensor:

@@ -20,7 +20,7 @@ from erpo.sampling.programs import Attempt, sample_programs
 from erpo.sampling.sampler import derive_seed
 from erpo.settings import AdaptSettings
 from erpo.training.advantages import positive_share
-from erpo.training.correction import corrected, summed_gap
+from erpo.training.correction import corrected, mean_gap
 from erpo.training.health import Vitals
 from erpo.training.methods import method_of, objective_of
 from erpo.training.micro_batches import Rollout
@@ -67,8 +67,8 @@ class Trainer:
         ranks: Ranks = ALONE,
     ) -> None:
         self.settings, self.judge, self.problems, self.probes = settings, judge, problems, probes
+        self.sampler = sampler or sampler_for(model, settings.sampler, ranks)
         self.ranks, self.policy = ranks, Policy(model, objective_of(settings), settings, ranks)
-        self.sampler = sampler or sampler_for(model, settings.sampler)
 
     def asked(self, step: int) -> tuple[Sequence[Problem], int]:
         """A step's problems, and how many samples each gets."""
@@ -102,6 +102,7 @@ class Trainer:
         updates = self.update_in_parts(groups, self.settings.updates_per_step, rate)
         return step_metrics(step, experience, updates, rate, time.perf_counter() - started) | {
             "reward": fmean(reward for group in rewards for reward in group),
+            "tied_groups": fmean(len(set(group)) == 1 for group in rewards),
             "positive_share": positive_share([r.advantage for group in groups for r in group]),
             **gap,
         }
@@ -124,7 +125,7 @@ class Trainer:
         if not (rollouts and isinstance(self.sampler, VllmSampler)):
             return groups, {}
         own = self.policy.logprobs(rollouts)
-        gap = summed_gap(rollouts, own) / sum(len(rollout.tokens) for rollout in rollouts)
+        gap = mean_gap(rollouts, own)
         return [[corrected(r, own[r]) for r in group] for group in groups], {"sampler_gap": gap}
 
 

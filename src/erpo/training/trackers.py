@@ -1,5 +1,6 @@
 """Each step's metrics go to the run's file, and to any of Accelerate's trackers."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 from erpo.ranks import Ranks
 from erpo.runs import layout
-from erpo.runs.files import Row, append_rows, write_rows
+from erpo.runs.files import Row, write_rows
 from erpo.settings import AdaptSettings
 
 
@@ -20,9 +21,11 @@ def logging_metrics(
         yield lambda _: None
         return
     trackers = [_tracker(name, run, settings) for name in dict.fromkeys(settings.trackers)]
+    rows = list(history)
 
     def log(row: Row) -> None:
-        append_rows(run / layout.METRICS, [row])
+        rows.append(row)
+        write_rows(run / layout.METRICS, rows)  # On the disk before the checkpoint that needs it.
         track(row)
 
     def track(row: Row) -> None:
@@ -47,4 +50,10 @@ def _tracker(name: str, run: Path, settings: AdaptSettings) -> Any:
     PartialState()  # Accelerate's loggers need it.
     if name == "tensorboard":
         return TensorBoardTracker(name, run, purge_step=1)
-    return WandBTracker("erpo", dir=run, name=run.name, config=settings.model_dump(mode="json"))
+    return WandBTracker(
+        "erpo",
+        dir=run,
+        name=run.resolve().name,
+        config=settings.model_dump(mode="json"),
+        mode=os.environ.get("WANDB_MODE", "offline"),
+    )
