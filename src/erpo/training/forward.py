@@ -71,7 +71,7 @@ class MicroBatch:
             )
 
     def states(self) -> Tensor:
-        """For each prefix, what `logprobs` needs: a hidden state or, on the plain path, logits."""
+        """For each prefix, what its logits come from: a hidden state or, on the plain path, logits."""
         model, tree = self._model, self._tree
         with model.autocast():
             if not model.fast:
@@ -82,11 +82,10 @@ class MicroBatch:
             with _training_layers(model, len(tree.tokens)):
                 return model.hidden_states(tree.tokens, tree.depths, attend)[self._node_N]
 
-    def logprobs(self, states: Tensor, temperature: float) -> Tensor:
-        return tempered_logprobs(self._logits(states), temperature)
-
     def token_logprobs(self, chunk: Chunk, states_N: Tensor, temperature: float) -> Tensor:
         """Of the chunk's tokens, given the states of its prefixes."""
+        if self._model.cpu_kernels:
+            return self.logprobs_and_entropy(chunk, states_N, temperature)[0]
         score = compiled(_logprobs) if self._model.compiles else _logprobs
         return score(self._logits(states_N), chunk.prefix_T, chunk.token_T, temperature)
 
@@ -96,6 +95,11 @@ class MicroBatch:
         """The same, and the entropy summed over the chunk's tokens."""
         score = compiled(_with_entropy) if self._model.compiles else _with_entropy
         logits_NV = self._logits(states_N)
+        if self._model.cpu_kernels:
+            from erpo.sampling.local.cpu.vocabulary import scores
+
+            logprobs_T, entropy_N = scores(logits_NV, chunk.prefix_T, chunk.token_T, temperature)
+            return logprobs_T, entropy_N[chunk.prefix_T].sum()
         return score(logits_NV, chunk.prefix_T, chunk.token_T, temperature, entropy_gradient)
 
     def _logits(self, states_N: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The fast sampler: equal prefixes share a row, finished rows leave, and new prompts refill."""
 
 from collections import defaultdict, deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import torch
@@ -63,22 +63,31 @@ class Cohort:
         return prompts * self._longest_prompt + own
 
     def extend(self, logits_RV: Tensor, decoding: Decoding) -> None:
-        """Draw each reply's next token. A row splits where its replies draw differently."""
-        branches = defaultdict(list)
-        for first in range(0, len(self.rows), ROWS_DRAWN_AT_ONCE):
-            part = slice(first, first + ROWS_DRAWN_AT_ONCE)
-            replies = [(i, reply) for i, row in enumerate(self.rows[part]) for reply in row.replies]
-            uniforms = [reply.randomness.random() for _, reply in replies]
-            drawn = draw(logits_RV[part], [i for i, _ in replies], uniforms, decoding)
-            for (i, reply), (token, logprob) in zip(replies, drawn, strict=True):
-                branches[first + i, token, logprob].append(reply)
-        children = []
-        for (parent, token, logprob), equal_replies in branches.items():
-            request = self.rows[parent].request
-            request.extend(equal_replies, token, logprob)
-            if not equal_replies[0].done:
-                children.append(Row(request, equal_replies, parent))
-        self.rows = _in_their_parents_places(children)
+        self.rows = _in_their_parents_places(extended(self.rows, logits_RV, decoding, draw))
+
+
+def extended(
+    rows: list[Row],
+    logits_RV: Tensor,
+    decoding: Decoding,
+    draw: Callable[[Tensor, list[int], list[float], Decoding], list[tuple[int, float]]],
+) -> list[Row]:
+    """Draw each reply's next token. A row splits, in its place, where its replies draw apart."""
+    branches = defaultdict(list)
+    for first in range(0, len(rows), ROWS_DRAWN_AT_ONCE):
+        part = slice(first, first + ROWS_DRAWN_AT_ONCE)
+        replies = [(i, reply) for i, row in enumerate(rows[part]) for reply in row.replies]
+        uniforms = [reply.randomness.random() for _, reply in replies]
+        drawn = draw(logits_RV[part], [i for i, _ in replies], uniforms, decoding)
+        for (i, reply), (token, logprob) in zip(replies, drawn, strict=True):
+            branches[first + i, token, logprob].append(reply)
+    children = []
+    for (parent, token, logprob), equal_replies in branches.items():
+        request = rows[parent].request
+        request.extend(equal_replies, token, logprob)
+        if not equal_replies[0].done:
+            children.append(Row(request, equal_replies, parent))
+    return children
 
 
 def _in_their_parents_places(rows: list[Row]) -> list[Row]:
@@ -96,7 +105,9 @@ def write_batched(
     with model.linears.for_sampling():
         while waiting or cohorts:
             with torch.inference_mode():
-                if admitted := _admit(waiting, cohorts, model.cache_tokens):
+                replies = sum(cohort.replies for cohort in cohorts)
+                tokens = sum(cohort.reserved_tokens for cohort in cohorts)
+                if admitted := admit(waiting, replies, tokens, model.cache_tokens):
                     cohorts.append(Cohort(model, admitted))
                     cohorts[-1].extend(model.head(cohorts[-1].first_hidden), decoding)
                 else:
@@ -105,16 +116,12 @@ def write_batched(
             yield
 
 
-def _admit(waiting: deque[Request], cohorts: list[Cohort], cache_tokens: int) -> list[Request]:
+def admit(waiting: deque[Request], replies: int, tokens: int, cache_tokens: int) -> list[Request]:
     """As many requests as fit if every reply runs to its limit, once half the batch is free."""
-    if not waiting:
-        return []
-    replies = sum(cohort.replies for cohort in cohorts)
-    tokens = sum(cohort.reserved_tokens for cohort in cohorts)
     if replies > MOST_REPLIES // 2 or tokens > cache_tokens // 2:
         return []
     admitted: list[Request] = []
-    longest = 0
+    busy, longest = replies > 0, 0
     while waiting:
         request = waiting[0]
         replies += len(request.replies)
@@ -122,9 +129,7 @@ def _admit(waiting: deque[Request], cohorts: list[Cohort], cache_tokens: int) ->
         longest = max(longest, len(request.prompt))
         prompt_tokens = longest * (len(admitted) + 1)
         fits = replies <= MOST_REPLIES and tokens + prompt_tokens <= cache_tokens
-        if (admitted and prompt_tokens > MOST_PROMPT_TOKENS) or (
-            not fits and (admitted or cohorts)
-        ):
+        if (admitted and prompt_tokens > MOST_PROMPT_TOKENS) or (not fits and (admitted or busy)):
             break
         admitted.append(waiting.popleft())
     return admitted

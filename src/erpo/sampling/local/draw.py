@@ -20,7 +20,7 @@ def draw(
     """
     device = logits_RV.device
     logprobs_RV = tempered_logprobs(logits_RV, decoding.temperature or 1.0)
-    mass_RC, tokens_RC = _candidates(logprobs_RV, decoding)
+    mass_RC, tokens_RC = candidates(logprobs_RV, decoding)
     rows_S = torch.tensor(rows, device=device)
     cumulative_SC = mass_RC.cumsum(-1)[rows_S]
     total_S1 = cumulative_SC[:, -1:]
@@ -36,7 +36,7 @@ def tempered_logprobs(logits: Tensor, temperature: float) -> Tensor:
     return logits.to(torch.float32, copy=True).div_(temperature).log_softmax(-1)
 
 
-def _candidates(logprobs_RV: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
+def candidates(logprobs_RV: Tensor, decoding: Decoding) -> tuple[Tensor, Tensor]:
     """The mass of the tokens that may be drawn, and which they are."""
     vocabulary = logprobs_RV.shape[-1]
     top_k = min(decoding.top_k, vocabulary) if decoding.temperature else 1

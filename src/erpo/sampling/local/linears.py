@@ -42,27 +42,36 @@ class Linears:
     and layers that read the same input become one product.
     """
 
-    def __init__(self, model: nn.Module, dtype: torch.dtype, *, pack: bool) -> None:
-        product = _packed_product if pack else _plain_product
-        self._units = [_Unit(layers, dtype, product) for layers in _linear_layers(model, pack)]
+    def __init__(
+        self, model: nn.Module, dtype: torch.dtype, *, pack: bool, kind: "type[Unit] | None" = None
+    ) -> None:
+        product, kind = _packed_product if pack else _plain_product, kind or Unit
+        self._units = [kind(layers, dtype, product) for layers in _linear_layers(model, pack)]
         for unit in self._units:
             if unit.frozen:
                 unit.install(unit.training_forward)
 
+    def side_by_side(self, *layers: nn.Module) -> Callable[[Tensor], Tensor]:
+        """The layers' outputs as one tensor, which for one product takes no copy."""
+        for unit in self._units:
+            if unit.layers == list(layers):
+                return unit
+        return lambda x: torch.cat([layer(x) for layer in layers], -1)
+
     @contextmanager
     def for_sampling(self) -> Iterator[None]:
         """Inside, the model computes with its weights as they are on entry, without gradients."""
-        usual = {layer: layer.forward for unit in self._units for layer in unit.layers}
+        usual = {x: x.forward for unit in self._units for x in (unit, *unit.layers)}
         try:
             for unit in self._units:
                 unit.install(unit.sampling_forward())
             yield
         finally:
-            for layer, forward in usual.items():
-                layer.forward = forward
+            for holder, forward in usual.items():
+                holder.forward = forward
 
 
-class _Unit:
+class Unit:
     """Linear layers that the model calls in turn on one input, computed together."""
 
     def __init__(
@@ -73,9 +82,14 @@ class _Unit:
     ) -> None:
         self.layers, self._dtype, self._product = layers, dtype, product
         self.frozen = not layers[0].weight.requires_grad
-        self._adapted = hasattr(layers[0], "lora_A")
+        self.adapted = hasattr(layers[0], "lora_A")
+        self.forward: Callable[[Tensor], Tensor] = self.training_forward
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.forward(x)
 
     def install(self, forward: Callable[[Tensor], Tensor]) -> None:
+        self.forward = forward
         widths = [layer.out_features for layer in self.layers]
         outputs: list[Tensor] = []
 
@@ -89,38 +103,41 @@ class _Unit:
 
     def training_forward(self, x: Tensor) -> Any:
         addend = None
-        if self._adapted:
-            down, up = self._adapter_weights()
+        if self.adapted:
+            down, up = self.adapter_weights()
             addend = F.linear(F.linear(x, down), up)
         return _FrozenProduct.apply(x, addend, self)  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def sampling_forward(self) -> Callable[[Tensor], Tensor]:
         if not self.frozen:
-            trained = self._product(self._joined("weight"), self._bias())
+            trained = self._product(self.joined("weight"), self.bias())
             return lambda x: trained(x.to(self._dtype), None)
         main = self.forward_product
-        if self._adapted and any(layer.lora_B[ADAPTER].weight.any() for layer in self.layers):
-            down, up = (self._product(weight, None) for weight in self._adapter_weights())
+        if self.adapter_counts():
+            down, up = (self._product(weight, None) for weight in self.adapter_weights())
             return lambda x: main(x, up(down(x, None), None))
         return lambda x: main(x, None)
 
     @cached_property
     def forward_product(self) -> Product:
-        return self._product(self._joined("weight"), self._bias())
+        return self._product(self.joined("weight"), self.bias())
 
     @cached_property
     def backward_product(self) -> Product:
-        return self._product(self._joined("weight").T, None)
+        return self._product(self.joined("weight").T, None)
 
-    def _bias(self) -> Tensor | None:
-        return None if self.layers[0].bias is None else self._joined("bias")
+    def bias(self) -> Tensor | None:
+        return None if self.layers[0].bias is None else self.joined("bias")
 
-    def _joined(self, name: str) -> Tensor:
+    def joined(self, name: str) -> Tensor:
         parts: list[Tensor] = [getattr(layer, name).to(self._dtype) for layer in self.layers]
         return torch.cat(parts) if parts[1:] else parts[0]
 
-    def _adapter_weights(self) -> tuple[Tensor, Tensor]:
+    def adapter_counts(self) -> bool:
+        return self.adapted and any(layer.lora_B[ADAPTER].weight.any() for layer in self.layers)
+
+    def adapter_weights(self) -> tuple[Tensor, Tensor]:
         down = torch.cat([x.lora_A[ADAPTER].weight * x.scaling[ADAPTER] for x in self.layers])
         up = torch.block_diag(*(layer.lora_B[ADAPTER].weight for layer in self.layers))
         return down.to(self._dtype), up.to(self._dtype)
@@ -128,7 +145,7 @@ class _Unit:
 
 class _FrozenProduct(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, addend: Tensor | None, unit: _Unit) -> Tensor:
+    def forward(ctx: Any, x: Tensor, addend: Tensor | None, unit: Unit) -> Tensor:
         ctx.unit = unit
         return unit.forward_product(x, addend)
 

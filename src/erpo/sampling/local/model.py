@@ -10,7 +10,7 @@ import transformers
 from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
-from erpo.sampling.local import attention, hardware
+from erpo.sampling.local import attention, cpu, hardware
 from erpo.sampling.local.cuda import compiling, kernels
 from erpo.sampling.local.linears import Linears, has_plain_adapters
 from erpo.sampling.local.loading import WITHOUT_CODE, loading
@@ -54,6 +54,8 @@ class LocalModel:
             self.network
         )
         self.fused = self.fast and kernels.can_fuse(self.device, self.dtype, self.key_shape[1])
+        frozen = self.fast and lora_rank != 0
+        self.cpu_kernels = frozen and cpu.can_serve(self.device, self.config, self.key_shape[1])
         self.head = self.network.get_output_embeddings()
         parameters = list(self.network.parameters())
         self.size = sum(p.numel() for p in parameters)
@@ -65,6 +67,11 @@ class LocalModel:
         self.working_memory = hardware.working_memory(self.device, weight_bytes, resident)
         if self.fast:
             self.network.set_attn_implementation(attention.IMPLEMENTATION)
+        if self.cpu_kernels:
+            from erpo.sampling.local.cpu.layers import fuse_layers  # numba is slow to import.
+
+            self.linears = fuse_layers(self.network, self.dtype, pack=pack)
+        elif self.fast:
             self.linears = Linears(self.network, self.dtype, pack=pack)
         if self.compiles:
             compiling.prepare(self.network)

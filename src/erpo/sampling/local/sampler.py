@@ -63,6 +63,10 @@ class LocalSampler:
     def _write(self, waiting: deque[Request], decoding: Decoding) -> Generator[None, None, None]:
         if self.model.fused:
             return write_in_rounds(self.model, waiting, decoding)
+        if self.model.cpu_kernels:
+            from erpo.sampling.local.cpu.writing import write_in_tiles
+
+            return write_in_tiles(self.model, waiting, decoding)
         write = write_batched if self.model.fast else write_plainly
         return write(self.model, waiting, decoding)
 

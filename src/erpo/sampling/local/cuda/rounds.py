@@ -25,7 +25,7 @@ def draw_on_device(
     if decoding.top_p < 1 and not decoding.top_k:
         # Otherwise the host would be asked whether the likeliest tokens hold the nucleus.
         decoding = replace(decoding, top_k=logits_RV.shape[1])
-    mass_RC, tokens_RC = draw._candidates(logprobs_RV, decoding)
+    mass_RC, tokens_RC = draw.candidates(logprobs_RV, decoding)
     cumulative_RC = mass_RC.cumsum(-1)
     points_R1 = (1 - uniforms_R[:, None]) * cumulative_RC[:, -1:]
     choice_R1 = torch.searchsorted(cumulative_RC, points_R1.float())

@@ -1,0 +1,154 @@
+"""Frozen linear layers and their adapter in one product, for processors with AVX-512 bfloat16.
+
+A general library compiles anew for each count of rows, waits for weights that it could have asked
+for earlier, and cannot add an adapter's product to the sums while they are in registers.
+
+Tensor names end in their axes: T tokens, I inputs, O outputs, R the adapters' ranks together.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from erpo.sampling.local.cpu import LANES
+from erpo.sampling.local.cpu.lanes import add_pairs, fetch, load, store
+from erpo.sampling.local.cpu.launching import array_of, kernel
+from erpo.sampling.local.linears import Unit
+
+ROWS_AT_ONCE = 8
+PAIRS_TO_A_CACHE_LINE = 16
+
+
+class Panels:
+    """A weight in panels of 32 outputs. Two neighbouring inputs' weights pass for one float32."""
+
+    def __init__(self, weight_OI: Tensor, bias_O: Tensor | None = None) -> None:
+        outputs, inputs = weight_OI.shape
+        if outputs % LANES or inputs % 2:
+            weight_OI = F.pad(weight_OI, (0, inputs % 2, 0, -outputs % LANES))
+        pairs = weight_OI.contiguous().view(torch.int32).unflatten(0, (-1, LANES))
+        self._pairs = array_of(pairs.mT).view(np.float32)
+        self._bias = array_of(torch.zeros(len(weight_OI)) if bias_O is None else bias_O.float())
+
+    def times(
+        self, x_TI: Tensor, low_TR: Tensor | None = None, up: "Panels | None" = None
+    ) -> Tensor:
+        """x @ weight.T + bias + low @ up.T, rounded once. Outputs are padded to whole panels."""
+        x = _pairs_of(x_TI)
+        addend = (x, self._pairs[:, :0]) if up is None else (_pairs_of(low_TR), up._pairs)
+        output = x_TI.new_empty(*x_TI.shape[:-1], len(self._bias))
+        blocks = -(-len(x) // ROWS_AT_ONCE)
+        _multiply(
+            len(self._pairs) * blocks,
+            blocks,
+            x,
+            self._pairs,
+            *addend,
+            self._bias,
+            array_of(output).reshape(len(x), len(self._bias)),
+        )
+        return output
+
+
+def _pairs_of(x: Any) -> Any:
+    return array_of(x).view(np.float32).reshape(-1, x.shape[-1] // 2)
+
+
+class PanelUnit(Unit):
+    def training_forward(self, x: Tensor) -> Any:
+        adapter = self.adapter_weights() if self.adapted else (None, None)
+        return _AdaptedProduct.apply(x, *adapter, self)
+
+    @torch.no_grad()
+    def sampling_forward(self) -> Callable[[Tensor], Tensor]:
+        main = self.panels
+        if not self.adapter_counts():
+            return main.times
+        down, up = map(Panels, self.adapter_weights())
+        return lambda x: main.times(x, down.times(x), up)
+
+    @cached_property
+    def panels(self) -> Panels:
+        return Panels(self.joined("weight"), self.bias())
+
+    @cached_property
+    def backward_panels(self) -> Panels:
+        return Panels(self.joined("weight").T)
+
+
+class _AdaptedProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, x_TI: Tensor, down_RI: Tensor | None, up_OR: Tensor | None, unit: PanelUnit
+    ) -> Tensor:
+        ctx.unit = unit
+        if down_RI is None or up_OR is None:
+            return unit.panels.times(x_TI)
+        low_TR = Panels(down_RI).times(x_TI)
+        ctx.save_for_backward(x_TI, low_TR, down_RI, up_OR)
+        return unit.panels.times(x_TI, low_TR, Panels(up_OR))
+
+    @staticmethod
+    def backward(ctx: Any, d_TO: Tensor) -> tuple[Tensor | None, ...]:
+        main = ctx.unit.backward_panels
+        if not (saved := ctx.saved_tensors):
+            return main.times(d_TO), None, None, None
+        x_TI, low_TR, down_RI, up_OR = saved
+        d_low_TR, rank = Panels(up_OR.T).times(d_TO), len(down_RI)
+        d_x = main.times(d_TO, d_low_TR, Panels(down_RI.T)) if ctx.needs_input_grad[0] else None
+        d_down_RI, d_up_RO = (
+            narrow.flatten(0, -2).T[:rank].contiguous() @ wide.flatten(0, -2)
+            for narrow, wide in ((d_low_TR, x_TI), (low_TR, d_TO))
+        )
+        return d_x, d_down_RI, d_up_RO.T, None
+
+
+@kernel
+def _multiply(
+    task: int, blocks: int, x: Any, weight: Any, low: Any, up: Any, bias: Any, output: Any
+) -> None:
+    panel, block = divmod(task, blocks)
+    first = len(x) * block // blocks
+    rows = len(x) * (block + 1) // blocks - first
+    # A panel's blocks share out the fetching of the next panel.
+    pace = min(PAIRS_TO_A_CACHE_LINE, (LANES + blocks - 1) // blocks)
+    ahead = block * pace * weight.shape[1]
+    start = load(bias, (panel * LANES,))
+    sums = (start, start, start, start, start, start, start, start)
+    sums = _add_products(sums, x, first, rows, weight, panel, ahead, pace)
+    sums = _add_products(sums, low, first, rows, up, panel, 0, 0)
+    for row in range(ROWS_AT_ONCE):
+        if row < rows:
+            store(output, (first + row, panel * LANES), sums[row])
+
+
+@numba.njit(forceinline=True)
+def _add_products(
+    sums: Any, x: Any, first: int, rows: int, weight: Any, panel: int, ahead: int, pace: int
+) -> Any:
+    a, b, c, d, e, f, g, h = sums
+    for i in range(weight.shape[1]):
+        fetch(weight, (panel + 1, 0, ahead + i * pace))
+        pairs = load(weight, (panel, i, 0))
+        a = add_pairs(x, (first, i), pairs, a)
+        if rows > 1:
+            b = add_pairs(x, (first + 1, i), pairs, b)
+        if rows > 2:
+            c = add_pairs(x, (first + 2, i), pairs, c)
+        if rows > 3:
+            d = add_pairs(x, (first + 3, i), pairs, d)
+        if rows > 4:
+            e = add_pairs(x, (first + 4, i), pairs, e)
+        if rows > 5:
+            f = add_pairs(x, (first + 5, i), pairs, f)
+        if rows > 6:
+            g = add_pairs(x, (first + 6, i), pairs, g)
+        if rows > 7:
+            h = add_pairs(x, (first + 7, i), pairs, h)
+    return a, b, c, d, e, f, g, h
