@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint library-env
+.PHONY: install demo test test-services lint library-env
 
 install: .venv/.installed
 
@@ -15,6 +15,9 @@ demo: install
 
 test: lint
 	$(BIN)/pytest --quiet
+
+test-services: install
+	.ci/services
 
 lint: install
 	$(BIN)/ruff check .
