@@ -6,18 +6,16 @@ import itertools
 import json
 import pickle
 import random
-import subprocess
 import sys
 import tempfile
 import time
 import zlib
 from collections import Counter
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import psutil
 import timing
+from peak_memory import peak_bytes
 
 from erpo.runs.files import Row, read_rows, write_rows
 
@@ -70,30 +68,6 @@ def write_problems(path: Path, gigabytes: float) -> tuple[list[Row], int]:
             samples.append({"question_id": str(number), "code_list": [PROGRAMS[kind], WRONG]})
     hidden_tests.cache_clear()
     return samples, total
-
-
-def peak_bytes(command: list[str]) -> int:
-    """The main process's exact peak, plus the highest that the rest were seen to hold together.
-
-    The rest are the other processes' resident memory and the files in memory that feed them.
-    """
-    own = rest = 0
-    with psutil.Popen(command) as main:
-        while main.poll() is None:
-            with suppress(psutil.Error, OSError, IndexError):
-                status = Path(f"/proc/{main.pid}/status").read_text()
-                own = 1024 * int(status.split("VmHWM:")[1].split()[0])
-                # A child that has not yet become a server shows the main process's own pages.
-                children = [c for c in main.children(recursive=True) if c.cmdline() != command]
-                held = sum(child.memory_info().rss for child in children)
-                files = Path(f"/proc/{main.pid}/fd").iterdir()
-                held += sum(f.stat().st_size for f in files if "memfd:" in str(f.readlink()))
-                rest = max(rest, held)
-            time.sleep(0.05)
-    if main.returncode:
-        raise subprocess.CalledProcessError(main.returncode, command)
-    print(f"Main process {own / MEGABYTE:.0f} MB, the rest {rest / MEGABYTE:.0f} MB")
-    return own + rest
 
 
 def main() -> None:
