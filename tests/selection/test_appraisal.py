@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from erpo.consensus.pcr import probe_consensus_reward
@@ -110,6 +112,33 @@ def test_a_slow_program_loses_to_one_that_behaves_alike(appraised):
 
 def test_agreement_raises_the_confidence(appraised):
     assert appraised(LARGEST[:1]).chances[0] < appraised(LARGEST).chances[0]
+
+
+def test_different_programs_that_agree_count_for_more_than_copies(appraised):
+    copies, different = appraised(LARGEST[:1] * 3), appraised(LARGEST)
+    assert max(copies.chances) + 0.03 < max(different.chances)
+
+
+def test_different_programs_count_for_nothing_where_none_was_run(appraised):
+    copies, different = (appraised(group, [], sources=PAPER) for group in ([LAST] * 3, LARGEST))
+    assert max(different.chances) == pytest.approx(max(copies.chances), abs=0.03)
+
+
+@pytest.mark.parametrize("others", [["xs[0]", "min(xs)", "sum(xs)"], ["xs[99]", "y", "xs + 1"]])
+def test_samples_that_disagree_or_crash_lower_the_confidence(appraised, others):
+    beside_others = appraised([*LARGEST, *map(returning, others)])
+    assert beside_others.best < len(LARGEST)
+    assert max(beside_others.chances) + 0.1 < max(appraised(LARGEST * 2).chances)
+
+
+@pytest.mark.parametrize(("examples", "doubted"), [([], True), ([("[5, 1]", "5")], False)])
+def test_a_short_program_for_a_long_statement_is_doubted_unless_an_example_backs_it(
+    appraised, examples, doubted
+):
+    brief = largest(*examples)
+    long = replace(brief, prompt=brief.prompt + " Mind this further rule too." * 20)
+    first, second = (max(appraised(LARGEST, problem=problem).chances) for problem in (brief, long))
+    assert second < first if doubted else second == first
 
 
 def test_a_lone_programs_crashes_are_told(appraised):

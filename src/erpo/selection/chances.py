@@ -1,5 +1,8 @@
-"""From features to the chance of being right: two logistic models, the first weighting the votes.
+"""From features to the chance of being right: three logistic models in a row.
 
+The first weighs each contender's vote, the second ranks the contenders, and the third says how
+often a pick like this one is right. The best of many estimates needs a model of its own: the
+second's is too high where samples disagree, and too low where many different ones agree.
 `benchmarks/selection.py --refit` prints the weights, from the development problems alone.
 """
 
@@ -7,42 +10,52 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from erpo.consensus.agreement import Array
-from erpo.selection.features import Features, agreement_features
+from erpo.consensus.agreement import Array, kappa
+from erpo.selection.features import Features, agreement_features, rival_shares
 from erpo.selection.trials import Trial
 
 Weights = Mapping[str, float]
 
 VOTE_WEIGHTS: Weights = {
-    "bias": -2.96,
-    "passes_examples": 0.79,
-    "contending": 1.95,
-    "faulty": -1.75,
-    "crashes": -0.52,
-    "variety": 2.01,
-    "echoes": -0.63,
-    "odd_type": -1.4,
-    "ignores_parameter": -1.72,
-    "typical_code": 0.84,
-    "short_code": -1.21,
-    "odd_constants": -0.67,
+    "bias": -3.69,
+    "passes_examples": 1.16,
+    "contending": 2.32,
+    "faulty": -1.2,
+    "crashes": -1.2,
+    "variety": 2.2,
+    "echoes": -0.58,
+    "odd_type": -1.32,
+    "ignores_parameter": -1.47,
+    "typical_code": 0.54,
+    "short_code": -1.16,
+    "odd_constants": -0.57,
 }
-CHANCE_WEIGHTS: Weights = {
-    "bias": -4.02,
-    "passes_examples": 0.25,
-    "contending": 1.66,
-    "faulty": -1.76,
-    "variety": 0.65,
-    "echoes": -0.73,
-    "odd_type": -0.63,
-    "ignores_parameter": -1.21,
-    "typical_cluster": 1.31,
-    "short_cluster": -2.45,
-    "odd_constants": -0.39,
-    "agreement": 0.76,
-    "close_agreement": 1.9,
-    "probes_won": 0.62,
-    "weakest_support": 1.47,
+RANK_WEIGHTS: Weights = {
+    "bias": -3.19,
+    "behaviours": -2.04,
+    "passes_examples": 0.29,
+    "contending": 1.17,
+    "faulty": -1.28,
+    "variety": 1.05,
+    "echoes": -0.68,
+    "odd_type": -0.08,
+    "ignores_parameter": -1.07,
+    "typical_cluster": 0.3,
+    "short_cluster": -0.94,
+    "odd_constants": -0.14,
+    "agreement": 2.08,
+    "close_agreement": 0.35,
+    "probes_won": 0.34,
+    "weakest_support": 0.59,
+}
+PICK_WEIGHTS: Weights = {
+    "bias": 0.24,
+    "rank": 0.79,
+    "rivals": -0.49,
+    "wordings": 0.66,
+    "failing": -1.45,
+    "simple_cluster": -0.49,
+    "short_for_statement": -0.37,
 }
 
 # These are set by judgement: the development problems have no large inputs and one answer each.
@@ -56,8 +69,11 @@ def chances(trial: Trial, own: Features, compared: Trial) -> list[float]:
     """A chance for each program. Agreement is read on the probes of `compared`."""
     found = [0.0] * len(trial.programs)
     contenders = trial.contenders
-    weights = probability(log_odds(own, VOTE_WEIGHTS))
-    odds = log_odds(own | agreement_features(compared, weights), CHANCE_WEIGHTS)
+    similarity = kappa(compared.votes(contenders))
+    features = with_rank(with_agreement(own, compared, similarity), similarity)
+    rank, as_pick = features["rank"], log_odds(features, PICK_WEIGHTS)
+    # Each of the others stays at least as far behind the best as it ranks.
+    odds = np.minimum(as_pick, rank - rank.max() + as_pick[rank.argmax()])
     odds += SLOW_LOG_ODDS * np.isin(contenders, list(trial.slow))
     estimates = (probability(odds) * _share_despite_examples(trial)).tolist()
     for index in trial.coded:
@@ -65,6 +81,17 @@ def chances(trial: Trial, own: Features, compared: Trial) -> list[float]:
     for index, estimate in zip(contenders, estimates, strict=True):
         found[index] = estimate
     return found
+
+
+def with_agreement(
+    own: Features, compared: Trial, similarity: Array, weights: Weights = VOTE_WEIGHTS
+) -> Features:
+    return own | agreement_features(compared, similarity, probability(log_odds(own, weights)))
+
+
+def with_rank(features: Features, similarity: Array, weights: Weights = RANK_WEIGHTS) -> Features:
+    rank = log_odds(features, weights)
+    return features | {"rank": rank, "rivals": rival_shares(similarity, probability(rank))}
 
 
 def _share_despite_examples(trial: Trial) -> float:

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from erpo.problems.python_source import functions, parse
 
 _EVERYDAY_CONSTANTS = (None, 0, 1, 2, "", " ", "\n", "__main__")
 _EXAMPLE_LINE = re.compile(r"^[ \t]*(?:assert|>>>) .*$", re.MULTILINE)
+_WORD = re.compile(r"[^\W\d_]+")
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,12 @@ def read_source(problem: Problem, program: str) -> Source:
         tuple(name for name in parameters if name not in read and name != "self"),
         sum(c not in _EVERYDAY_CONSTANTS and str(c) not in statement for c in constants),
     )
+
+
+def statement_length(problem: Problem) -> int:
+    """Its words, less those of its examples and of the code that it gives."""
+    words = Counter(_WORD.findall(_EXAMPLE_LINE.sub("", problem.prompt)))
+    return (words - Counter(_WORD.findall(problem.starter_code))).total()
 
 
 def _nodes(statements: list[ast.stmt]) -> Iterator[ast.AST]:
