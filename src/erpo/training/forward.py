@@ -71,7 +71,7 @@ class MicroBatch:
             )
 
     def states(self) -> Tensor:
-        """For each prefix, what its logits come from: a hidden state or, on the plain path, logits."""
+        """For each prefix, its hidden state or, on the plain path, its logits."""
         model, tree = self._model, self._tree
         with model.autocast():
             if not model.fast:
