@@ -18,7 +18,7 @@ from erpo.problems.problem import Case, Problem
 from erpo.progress import say
 from erpo.reporting.solutions import summarise_picks, write_solutions_report
 from erpo.runs import layout
-from erpo.runs.directory import describe_run, open_run
+from erpo.runs.directory import describe_run, earlier_record, open_run
 from erpo.runs.files import Row, write_json, write_rows
 from erpo.runs.stages import stored_rows
 from erpo.sampling.sampler import Sampler
@@ -50,7 +50,8 @@ def solve(problems: common.Source = None, *, out: str | Path | None = None, **se
 
     For a single statement `out` may be left out, and then nothing is kept.
     """
-    chosen = SolveSettings.resolve(settings)
+    earlier = earlier_record(Path(out)) if out else None
+    chosen = common.settings_of(SolveSettings, settings, "solve", earlier)
     _require_sources(chosen)
     loaded = common.chosen_problems(problems, chosen)
     path = Path(problems or "demo.jsonl")
