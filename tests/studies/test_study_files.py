@@ -182,6 +182,13 @@ def test_a_wrong_command_is_explained(command, tmp_path, arguments, message):
     assert message in error
 
 
+def test_a_study_under_a_launcher_is_refused(study_file, tmp_path, monkeypatch):
+    for name, value in {"RANK": "0", "LOCAL_RANK": "0", "WORLD_SIZE": "2"}.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(erpo.InputError, match="give it --processes"):
+        erpo.study(study_file(GOOD), out=tmp_path / "out")
+
+
 def test_a_set_without_hidden_tests_is_refused(study_file):
     path = study_file(GOOD)
     write_rows(path.parent / "problems.jsonl", [{"task_id": "a", "prompt": "assert f(1) == 2"}])
@@ -236,6 +243,13 @@ def test_the_first_estimate_grows_with_the_model(study_file):
         for size in (362e6, 724e6)
     )
     assert large - small == pytest.approx(6 * 16 * 50 / 600)
+
+
+def test_the_papers_run_is_guessed_to_take_the_papers_time(study_file):
+    sizes = "preset = 'paper'\nproblems_per_step = 4\ngroup_size = 64"
+    plan = planned(study_file(GOOD.replace("steps = 3", sizes)))
+    left = estimate(replace(plan, device="cuda", processes=8, parameters=4.02e9))
+    assert left.seconds["arms/erpo/seed-0/run"] / 3600 == pytest.approx(12, rel=0.02)
 
 
 def test_the_estimate_follows_the_finished_jobs_most_like_each_one(study_file):

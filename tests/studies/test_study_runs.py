@@ -1,6 +1,9 @@
 """Studies really run, on a tiny random Qwen3."""
 
+import json
 import shutil
+import subprocess
+import sys
 import threading
 import time
 
@@ -8,7 +11,7 @@ import psutil
 import pytest
 
 import erpo
-from erpo.runs.files import read_json, read_rows
+from erpo.runs.files import read_json, read_rows, write_rows
 
 METHODS = ["grpo-public", "grpo-pcr", "nsr-pcr", "erpo"]
 SETS = ["livecodebench", "codecontests", "codeforces", "taco"]
@@ -95,12 +98,14 @@ def kill_the_worker_of(job):
     return None
 
 
-def test_a_killed_arm_loses_no_other_and_is_retried(study_file, model, tiny_sizes, command):
+def test_a_killed_arm_loses_no_other_and_is_retried_in_two_processes(
+    study_file, model, tiny_sizes, command
+):
     top = f"model = '{model}'\nlimit = 2\nprobes = 'probes.jsonl'\n"
     top += "".join(f"{name} = {value}\n" for name, value in tiny_sizes.items())
-    sets = "[sets.mine]\nsource = 'problems.jsonl'\nnumbers = 'even'\n[sets.demo]\n"
+    sets = "[sets.mine]\nsource = 'problems.jsonl'\nnumbers = 'even'\n"
     selecting = "[arms.pcr]\nlarge_inputs = false\n"
-    path = study_file(f"{top}{sets}[arms.replay]\n{selecting}")
+    path = study_file(f"{top}{sets}[sets.demo]\n[arms.replay]\n{selecting}")
     (path.parent / "probes.jsonl").write_text('{"task_id": "t2", "inputs": ["7"]}\n')
     out = path.parent / "out"
 
@@ -115,12 +120,30 @@ def test_a_killed_arm_loses_no_other_and_is_retried(study_file, model, tiny_size
     verdicts = read_rows(out / picked["evaluations"]["mine"] / "verdicts.jsonl")
     assert [row["task_id"] for row in verdicts] == ["t2", "t4"]
 
+    study_file(f"{top}{sets}[arms.replay]\n{selecting}")
     attempts = len(read_rows(out / "jobs.jsonl"))
-    assert command("study", path, "--out", out)[0] == 0
+    assert command("study", path, "--out", out, "--processes", 2)[0] == 0
     retried = [row["job"] for row in read_rows(out / "jobs.jsonl")[attempts:]]
-    assert retried == ["arms/replay/seed-0/run", "arms/replay/seed-0/demo"]
+    assert retried == ["arms/replay/seed-0/run"]
+
+    study_file(f"{top}{sets}[arms.replay]\n".replace("steps = 1\n", ""))
+    with pytest.raises(erpo.InputError, match="--steps was 1 and is now"):
+        erpo.study(path, out=out)
 
     study_file(f"{top}{sets}[arms.replay]\n{selecting}[arms.nsr-pcr]\n")
     plan = erpo.study(path, out=out, dry_run=True)["plan"]
     done = dict(line.split()[:2] for line in plan.split("\n\n")[1].split("\n")[1:])
-    assert done == {"base": "2/2", "replay": "2/2", "pcr": "2/2", "nsr-pcr": "0/2"}
+    assert done == {"base": "1/1", "replay": "1/1", "pcr": "2/2", "nsr-pcr": "0/1"}
+
+
+def test_a_worker_stops_when_its_study_is_gone(tmp_path, write_problems):
+    problems, samples = write_problems(tmp_path / "problems.jsonl", 1), tmp_path / "samples.jsonl"
+    write_rows(samples, [{"task_id": "t1", "solution": "def add(x):\n  while True: pass"}])
+    keywords = {"out": str(tmp_path / "out"), "samples": str(samples), "time_limit": 30}
+    order = {"job": "endless", "command": "eval", "problems": str(problems), "keywords": keywords}
+    arguments = ["-m", "erpo.studies.worker", tmp_path / "log", json.dumps(order)]
+    pipes = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, *arguments], **pipes) as worker:
+        next(line for line in worker.stderr if line.startswith("1 problem"))
+        worker.communicate()
+    assert read_rows(tmp_path / "log") == [{"job": "endless", "error": "It was interrupted."}]

@@ -7,7 +7,7 @@ from erpo.runs import layout
 from erpo.runs.files import Row
 from erpo.sampling.programs import DEFAULT_N
 from erpo.studies.definition import BASE, DEMO, Arm
-from erpo.studies.estimate import estimate, pace_of
+from erpo.studies.estimate import PACES, estimate
 from erpo.studies.jobs import Job
 from erpo.studies.plan import Plan
 from erpo.studies.sets import problem_list
@@ -44,12 +44,12 @@ def plan_text(plan: Plan) -> str:
 def time_left(plan: Plan, jobs: Sequence[Job]) -> str:
     if not jobs:
         return "Nothing is left to run."
-    left = estimate(plan)
+    left, pace = estimate(plan), PACES[plan.device]
     total = duration(sum(left.seconds.get(job.name, 0) for job in jobs))
     basis = (
         f"judging by {left.timed_jobs} finished"
         if left.timed_jobs
-        else f"a rough guess from the pace of {pace_of(plan).hardware}, which finished jobs correct"
+        else f"a rough guess from the pace of {pace.hardware}, which finished jobs correct"
     )
     return f"{len(jobs)} job{'s' * (len(jobs) > 1)} to run: about {total}, {basis}."
 

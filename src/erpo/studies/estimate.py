@@ -1,5 +1,6 @@
 """How long a study will take: a guess from token counts, corrected by the jobs that finished."""
 
+import re
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
@@ -13,7 +14,7 @@ from erpo.studies.plan import Plan
 
 @dataclass(frozen=True)
 class Pace:
-    """Tokens a second, as measured with a model of that many parameters."""
+    """Tokens a second, with a model of that many parameters."""
 
     hardware: str
     parameters: float
@@ -21,7 +22,11 @@ class Pace:
     trained: float
 
 
-PACES = {"cpu": Pace("two CPU cores", 362e6, sampled=600, trained=400)}
+PACES = {
+    "cpu": Pace("two CPU cores", 362e6, sampled=600, trained=400),
+    # Not measured: with replies of the guessed length, it gives the paper's 12 hours on 8 GPUs.
+    "cuda": Pace("the paper's runs on A100s", 4.02e9, sampled=133, trained=133),
+}
 # Measured with SmolLM2-360M-Instruct on MBPP+.
 JUDGED_A_SECOND, BEGUN_REPLY_TOKENS, SEARCHED_AGAIN_SHARE = 190, 60, 0.6
 # Guesses.
@@ -45,9 +50,10 @@ class Estimate:
 
 
 def estimate(plan: Plan) -> Estimate:
-    took = {row["job"]: row.get("seconds") for row in read_rows(plan.out / layout.STUDY_LOG)}
     guess = {job.name: _guessed_seconds(plan, job) for job in plan.jobs}
-    timed = [(job, seconds) for job in plan.jobs if (seconds := took.get(job.name))]
+    alike = {_for_any_seed(job.name): job for job in plan.jobs}
+    took = {row["job"]: row.get("seconds") for row in read_rows(plan.out / layout.STUDY_LOG)}
+    timed = [(job, s) for name, s in took.items() if s and (job := alike.get(_for_any_seed(name)))]
 
     def correction(job: Job) -> float:
         for likeness in LIKENESSES:
@@ -60,13 +66,13 @@ def estimate(plan: Plan) -> Estimate:
     return Estimate(left, len(timed))
 
 
-def pace_of(plan: Plan) -> Pace:
-    return PACES.get(plan.device, PACES["cpu"])
+def _for_any_seed(name: str) -> str:
+    return re.sub(r"/seed--?\d+", "", name)
 
 
 def _guessed_seconds(plan: Plan, job: Job) -> float:
     """Time is taken to grow with the model's size, and to divide among GPUs."""
-    pace = pace_of(plan)
+    pace = PACES[plan.device]
     sampled, trained, judged = _work(job, len(plan.problems_of(job)))
     seconds = (sampled / pace.sampled + trained / pace.trained) * plan.parameters / pace.parameters
     gpus = 1 if plan.device == "cpu" else plan.processes_of(job)

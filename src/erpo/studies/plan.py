@@ -10,7 +10,7 @@ from erpo.errors import InputError
 from erpo.problems.probe_files import load_probes
 from erpo.problems.problem import Problem
 from erpo.runs import layout
-from erpo.runs.directory import describe_run, read_record, refuse_differences
+from erpo.runs.directory import describe_run, earlier_record, refuse_differences
 from erpo.runs.files import Row, read_rows
 from erpo.runs.models import find_weights
 from erpo.sampling.programs import DEFAULT_N
@@ -116,8 +116,7 @@ def _earlier_record(path: Path, command: str) -> Row | None:
     """None where nothing has been stored yet."""
     if command == "probe":
         return next((row.get("run") for row in read_rows(path)), None)
-    stored = [file for file in path.glob("[!.]*") if file.name != layout.RECORD]
-    return read_record(path) if any(file.stat().st_size for file in stored) else None
+    return earlier_record(path)
 
 
 @contextmanager

@@ -25,6 +25,8 @@ def main(log: Path, orders: list[Row]) -> int:
         outcome = _attempt(order)
         if not launched_rank():
             append_rows(log, [{"job": order["job"]} | outcome])
+        elif "error" in outcome:  # torchrun may end the first rank before it learns why.
+            print(f"Rank {launched_rank()}: {outcome['error']}", file=sys.stderr)
         if "error" in outcome:
             return 1
         gc.collect()
@@ -32,8 +34,7 @@ def main(log: Path, orders: list[Row]) -> int:
 
 
 def _attempt(order: Row) -> Row:
-    if not launched_rank():
-        say(f"\n== {order['command']}: {order['job']}")
+    say(f"\n== {order['command']}: {order['job']}")
     is_new, started = not Path(order["keywords"]["out"]).exists(), time.monotonic()
     try:
         with explaining_shortages():
