@@ -64,11 +64,11 @@ class Sharded(Replicated):
             fully_shard(unit, mesh=mesh, mp_policy=precision, reshard_after_forward=False)
             unit.set_gradient_divide_factor(1)
             unit.set_force_sum_reduction_for_comms(True)
-            for layer in unit:
-                # FSDP's hook would reshard in the one rank that asks for the network's weights.
-                layer._state_dict_pre_hooks.clear()
         self._shards: dict[str, Any] = _trained_weights(model)
         self.publish()
+        for layer in (layer for unit in self._units for layer in unit):
+            # FSDP's hook would reshard in the one rank that asks for the network's weights.
+            layer._state_dict_pre_hooks.clear()
         self.weights = _trained_weights(model)
         self.own = {name: shard.to_local().detach() for name, shard in self._shards.items()}
         for weight in self.weights.values():
