@@ -31,13 +31,11 @@ def with_peer(tmp_path_factory):
         python = subprocess.check_output([sys.executable, ENVIRONMENTS, peer], text=True).strip()
         launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         launch = [*launcher, f"--nproc-per-node={processes}"] if processes > 1 else []
-        folder = tmp_path_factory.mktemp(peer)
+        folder, cache = tmp_path_factory.mktemp(peer), str(Path(python).parents[1] / "cache")
         subprocess.run(
             [python, *launch, SCRIPTS / script, *map(str, arguments)],
             cwd=folder,
-            env=os.environ
-            | ENVIRONMENT
-            | {"VLLM_CACHE_ROOT": str(Path(python).parents[1] / "cache")},
+            env=os.environ | ENVIRONMENT | {"VLLM_CACHE_ROOT": cache, "NUMBA_CACHE_DIR": cache},
             check=True,
             timeout=900,
         )

@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
 
+import numba  # noqa: F401 (our CPU kernels load it, and vLLM must start all the same)
 import torch
 from peft import get_peft_model
 from transformers import AutoModelForCausalLM

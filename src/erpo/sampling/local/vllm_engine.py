@@ -3,6 +3,7 @@
 import gc
 import itertools
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -133,6 +134,9 @@ def _start(model: LocalModel, launched: bool) -> Any:
         os.environ.setdefault(name, value)
     # Weights are handed over by reference, so the engine cannot have a process of its own.
     os.environ["VLLM_ENABLE_V1_MULTIPROCESSING"] = "0"
+    # On a CPU vLLM reads `__dict__` of all modules' objects. numba's takes it for a C function.
+    if numba_binding := sys.modules.get("llvmlite.binding.ffi"):
+        numba_binding.lib._fntab["__dict__"] = {}
     from vllm import LLM
 
     cache, on_gpu = cache_bytes(model), model.device.type == "cuda"
