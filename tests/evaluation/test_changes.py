@@ -34,6 +34,11 @@ def test_a_true_null_is_rarely_rejected(case, seed_spread):
     assert max(result.rejected for result in simulated(*case, 0, seed_spread)) <= 0.06
 
 
+@seed_spreads
+def test_when_few_problems_change_intervals_err_on_the_wide_side(seed_spread):
+    assert min(result.coverage for result in simulated("codeforces", 24, 0.5, seed_spread)) >= 0.93
+
+
 def test_a_true_gain_is_usually_found():
     results = simulated("mbpp", 96, 0.5, 0)
     assert min(result.rejected for result in results if result.k == 1 and result.seeds != 2) > 0.8

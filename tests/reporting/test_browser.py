@@ -87,7 +87,7 @@ def test_problems_can_be_filtered_and_opened(runs, tab):
 
 
 def test_a_thousand_problems_open_in_two_seconds(runs, tab):
-    """Five arms of 16 distinct programs. Processor time, which other work does not stretch."""
+    """Five arms of 16 distinct programs. The renderer's processor time, whatever the load."""
     methods = ["erpo", "grpo-pcr", "nsr-pcr", "grpo-public"]
     folders = [
         runs.adapt(name, runs.random(1000), runs.random(1000, 1, seed), method=name, text=PROGRAM)
@@ -102,6 +102,6 @@ def test_a_thousand_problems_open_in_two_seconds(runs, tab):
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
         waited = time.perf_counter() - started
         metrics = {m["name"]: m["value"] for m in session.send("Performance.getMetrics")["metrics"]}
-        print(f"Opened in {waited:.2f} s, with {metrics['ProcessTime']:.2f} s of processor time")
+        print(f"Opened in {waited:.2f} s, with {metrics['ProcessTime']:.2f} s in the renderer")
         assert 0 < metrics["ProcessTime"] < 2
         assert page.locator(".problem").count() == 1000

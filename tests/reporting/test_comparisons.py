@@ -247,3 +247,16 @@ def test_bad_input_is_refused(runs, command, arguments, message):
     status, printed, error = command("report", *arguments.split())
     assert (status, printed) == (2, "")
     assert message in error
+
+
+def test_without_hidden_tests_nothing_is_called_right(runs):
+    run = runs.adapt("run", BEFORE, BETTER)
+    summary = read_json(run / "summary.json") | {"change": {}}
+    for side, consensus in (("before", 0.5), ("after", 0.75)):
+        (run / side / "verdicts.jsonl").unlink()
+        summary[side] = {"problems": 20, "length": 50, "consensus": consensus}
+    write_json(run / "summary.json", summary)
+    report = erpo.report(run)
+    assert report["answer"][0] == "Consensus went from 50.0% to 75.0%."
+    assert (list(report["tables"]), report["changes"]) == (["results", "training"], [])
+    assert "passed" not in report["page"].read_text()

@@ -12,6 +12,8 @@ from erpo.reporting.findings import Findings, findings_on
 from erpo.reporting.tables import Table, adaptation_table, evaluation_table
 from erpo.runs.files import Row
 
+Drawn = dict[str, Chart | None]
+
 
 @dataclass(frozen=True)
 class Section:
@@ -45,22 +47,19 @@ def contents_of(comparison: Comparison, cutoff: date | None = None) -> Contents:
     found = {name: findings_on(s, cutoff) for name, s in sets.items() if s.tasks}
     replies = {f"replies-{name}": set_tables.replies_table(s) for name, s in sets.items()}
     results = {f"results-{name}": set_tables.results_table(f) for name, f in found.items()}
-    changes = {f"changes-{name}": charts.changes_chart(f) for name, f in found.items()}
+    leading: Drawn = {f"changes-{name}": charts.changes_chart(f) for name, f in found.items()}
+    passes: Drawn = {f"pass-at-k-{n}": charts.pass_chart(f.problems) for n, f in found.items()}
     if own := _own_table(comparison):
-        results, replies, changes = {"results": own}, {}, {}
+        results, replies, leading, passes = {"results": own}, {}, passes, {}
     elif not found:
         results, replies = replies, {}
     sections = [
         _section(
             "Results",
             {"all-sets": run_tables.overview_table(list(found.values()))} | results,
-            changes,
+            leading,
         ),
-        _section(
-            "pass@k",
-            {},
-            {f"pass-at-k-{n}": charts.pass_chart(f.problems) for n, f in found.items()},
-        ),
+        _section("pass@k", {}, passes),
         _section(
             "Training",
             {"training": run_tables.training_table(comparison)},
@@ -100,9 +99,7 @@ def _own_table(comparison: Comparison) -> Table | None:
     return evaluation_table(problems.arms[0].first.summary) if len(problems.arms) == 1 else None
 
 
-def _section(
-    title: str, tables: dict[str, Table], drawn: dict[str, Chart | None], remark: str = ""
-) -> Section:
+def _section(title: str, tables: dict[str, Table], drawn: Drawn, remark: str = "") -> Section:
     filled = {name: table for name, table in tables.items() if table.rows}
     return Section(title, filled, {name: chart for name, chart in drawn.items() if chart}, remark)
 
