@@ -13,7 +13,7 @@ from erpo.sampling.endpoint_address import base_url
 MethodName = Literal["replay", "erpo", "grpo-pcr", "nsr-pcr", "grpo-public"]
 
 PROBE_TEMPERATURE = 1.0
-REPLAY: dict[str, Any] = {"steps": 10, "kl_weight": 0.0}
+REPLAY: dict[str, Any] = {"kl_weight": 0.0}
 # A run may be someone else's: it must not choose what is executed, or where anything is sent.
 NEVER_RESUMED = frozenset({"python", "endpoint", "trackers", "config"})
 SOURCES_OF_PROGRAMS = frozenset({"model", "samples"})
@@ -186,7 +186,7 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     method: Annotated[MethodName, Parameter(show_default=False)] = "erpo"
     """By default replay for a model under 1B parameters, and otherwise the paper's erpo."""
     steps: int = Field(12, ge=1)
-    """Rounds of sampling and updating; with replay, 10."""
+    """Rounds of sampling and updating."""
     problems_per_step: int = Field(12, ge=1)
     """Problems sampled in a step; with replay, all that are unsettled."""
     group_size: int = Field(16, ge=2)
@@ -196,7 +196,7 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     lora_rank: int = Field(16, ge=0)
     """The adapter's rank; 0 trains all weights."""
     learning_rate: float | None = Field(None, gt=0)
-    """By default 2e-5 with an adapter and 5e-7 without; with replay, 3e-4 and 1e-5."""
+    """By default 2e-5 with an adapter and 5e-7 without; with replay, 6e-4 and 1e-5."""
     warmup_steps: int = Field(0, ge=0)
     """Steps over which the learning rate rises."""
     weight_decay: float = Field(0.01, ge=0)
@@ -217,8 +217,8 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     """In replay's search, begin functions for the model in several ways."""
     winners: int = Field(2, ge=1)
     """The most programs that replay teaches for a problem."""
-    anchor_weight: float = Field(1.0, ge=0)
-    """How firmly replay holds the model as it was on problems without a winner."""
+    anchor_weight: float = Field(0.25, ge=0)
+    """How firmly replay holds the model as it was, apart from the winners."""
     hide_later_outputs: bool = False
     """Remove example outputs after the first from training prompts, as the paper does."""
     parallel: Literal["auto", "ddp", "fsdp"] = "auto"
@@ -236,7 +236,7 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
 
     @property
     def peak_learning_rate(self) -> float:
-        adapter, whole = (3e-4, 1e-5) if self.method == "replay" else (2e-5, PAPER["learning_rate"])
+        adapter, whole = (6e-4, 1e-5) if self.method == "replay" else (2e-5, PAPER["learning_rate"])
         return self.learning_rate or float(adapter if self.lora_rank else whole)
 
     def learning_rate_at(self, step: int) -> float:

@@ -20,6 +20,7 @@ PROBLEMS = [
     },
 ]
 SMALL = {"steps": 2, "group_size": 6, "n": 6, "max_tokens": 32, "probe_count": 3, "top_p": 1}
+SMALL |= {"method": "erpo"}
 
 
 def write_problems(path, change=lambda problem: problem):

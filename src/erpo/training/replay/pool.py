@@ -3,11 +3,16 @@
 from dataclasses import dataclass, field
 
 from erpo.selection.appraisal import Appraisal
-from erpo.training.micro_batches import Rollout
 
-SETTLED_CHANCE = 0.8
+SETTLED_CHANCE = 0.6
 LEAST_CHANCE = 0.05
 RIVAL_SHARE = 0.5
+
+
+@dataclass(frozen=True)
+class Reply:
+    tokens: tuple[int, ...]
+    logprobs: tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -27,12 +32,14 @@ class Winner:
 class Pool:
     prompt: tuple[int, ...] = ()
     searches: int = 0
+    samples: int = 0
+    tokens: int = 0
     finds: list[Find] = field(default_factory=list)
-    """Every sample that passed the examples, oldest first. A duplicate is another vote."""
+    """All that passed the examples, by search and then by length. A duplicate is another vote."""
     winners: list[Winner] = field(default_factory=list)
     signatures: list[str] = field(default_factory=list)
-    anchors: list[Rollout] = field(default_factory=list)
-    """Replies of the starting model, with the log-probabilities that it gave them."""
+    first_replies: list[Reply] = field(default_factory=list)
+    """Those of the first search, which samples as an evaluation does."""
 
     @property
     def confidence(self) -> float:
@@ -44,7 +51,7 @@ class Pool:
 
 
 def winners(finds: list[Find], appraisal: Appraisal, most: int) -> list[Winner]:
-    """One for each of the likeliest behaviours. The oldest stands for it, so learning is kept."""
+    """One for each of the likeliest behaviours. Its first find stands for it, and so stays."""
     alike: dict[tuple[str | None, ...], list[int]] = {}
     contenders = appraisal.whole.contenders
     for index, votes in zip(contenders, appraisal.whole.votes(contenders), strict=True):

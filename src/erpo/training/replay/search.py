@@ -13,35 +13,27 @@ from erpo.sampling.prompts import solution_prompt
 from erpo.sampling.sampler import Decoding, Group, Prompt
 from erpo.selection.appraisal import Candidates, appraise
 from erpo.settings import AdaptSettings
-from erpo.training.micro_batches import Rollout
 from erpo.training.replay.openings import Opening, opening, rest_of_signature
-from erpo.training.replay.pool import Find, Pool, winners
+from erpo.training.replay.pool import Find, Pool, Reply, winners
 
 WIDE_TEMPERATURE, WIDE_TOP_P, WIDE_TOP_K = 1.0, 0.95, 64
+# A small model that starts a docstring often spends the whole reply on it.
 DOCSTRING_QUOTES = ('"""', "'''")
 # Examples are small, and a wide search meets many programs that never end.
 EXAMPLE_SECONDS = 0.5
 
+Pools = Sequence[tuple[Problem, Pool]]
+
 
 @dataclass(frozen=True)
-class _Try:
+class _Draw:
     problem: Problem
-    usual: Prompt
-    begun: Opening
+    pool: Pool
     group: Group
-
-    @property
-    def replies(self) -> list[str]:
-        start = self.usual.reply_start + self.begun.words
-        return [start + c.text[len(start + self.begun.aside) :] for c in self.group.completions]
-
-    @property
-    def programs(self) -> list[str | None]:
-        """A reply that did not end would teach the model not to end."""
-        return [
-            None if completion.cut_off else extract_code(reply, self.problem)
-            for reply, completion in zip(self.replies, self.group.completions, strict=True)
-        ]
+    reply_start: str
+    replies: list[str]
+    finds: list[Find | None]
+    """None for a reply without code, and for one that would teach the model not to end."""
 
 
 @dataclass(frozen=True)
@@ -51,83 +43,70 @@ class Search:
     probes: Mapping[str, Sequence[str]]
     settings: AdaptSettings
 
-    def extend(self, pools: Sequence[tuple[Problem, Pool]], step: int) -> list[tuple[Pool, int]]:
-        """Each pool after one more group of samples, and how many tokens those took."""
-        tries = {t.problem.task_id: t for t in self._sample(pools, step)}
-        tried = [tries[problem.task_id] for problem, _ in pools]
-        verdicts = self.judge.verdicts(
-            (_hurried(t.problem), t.programs, Suite(t.problem.examples)) for t in tried
-        )
-        grown = [
-            self._grown(old, t, v) for (_, old), t, v in zip(pools, tried, verdicts, strict=True)
-        ]
-        self._weigh(
-            [
-                (p, new)
-                for (p, old), new in zip(pools, grown, strict=True)
-                if new.finds != old.finds
-            ],
-            step,
-        )
-        return [
-            (pool, sum(c.length for c in t.group.completions))
-            for pool, t in zip(grown, tried, strict=True)
-        ]
+    def extend(self, pools: Pools, step: int) -> list[Pool]:
+        """Each pool after one more group of samples.
 
-    def _sample(self, pools: Sequence[tuple[Problem, Pool]], step: int) -> Iterator[_Try]:
-        """A problem is first sampled as it will be evaluated, and after that more widely."""
+        A problem is first sampled as it will be evaluated, and after that more widely.
+        """
         usual = decoding_of(self.sampler, self.settings, ("search", step))
         wide = replace(usual, temperature=WIDE_TEMPERATURE, top_p=WIDE_TOP_P, top_k=WIDE_TOP_K)
-        yield from self._tries([pair for pair in pools if not pair[1].searches], usual)
-        yield from self._tries([pair for pair in pools if pair[1].searches], wide)
-
-    def _tries(self, pools: Sequence[tuple[Problem, Pool]], decoding: Decoding) -> list[_Try]:
-        asked, prompts = [], []
-        for problem, pool in pools:
-            usual = solution_prompt(problem, begin_reply=self.settings.begin_reply)
-            begun, stop = Opening(), usual.stop
-            if pool.signatures and self.settings.openings:
-                signature = pool.signatures[(pool.searches - 1) % len(pool.signatures)]
-                begun, stop = (
-                    opening(problem, signature, pool.searches - 1),
-                    stop + DOCSTRING_QUOTES,
-                )
-            asked.append((problem, usual, begun))
-            prompts.append(Prompt(usual.text, usual.reply_start + begun.words + begun.aside, stop))
-        groups = self.sampler.sample(prompts, self.settings.group_size, decoding)
-        return [_Try(*request, group) for request, group in zip(asked, groups, strict=True)]
-
-    def _grown(self, pool: Pool, tried: _Try, verdicts: Sequence[Verdict]) -> Pool:
-        completions = tried.group.completions
-        begun = tuple(
-            self.sampler.model.tokenizer.encode(tried.begun.words, add_special_tokens=False)
-        )
-        finds = [
-            Find(program, begun + completion.tokens)
-            for program, completion, verdict in zip(
-                tried.programs, completions, verdicts, strict=True
-            )
-            if program and (verdict.passed or not tried.problem.examples)
+        draws = [
+            *self._draw([(p, pool) for p, pool in pools if not pool.searches], usual),
+            *self._draw([(p, pool) for p, pool in pools if pool.searches], wide),
         ]
-        pool = replace(pool, searches=pool.searches + 1, finds=pool.finds + finds)
-        if pool.searches == 1:
-            pool.prompt = tried.group.prompt_tokens
-            pool.signatures = _signatures(tried, verdicts)
-            pool.anchors = [Rollout(pool.prompt, c.tokens, c.logprobs, 1.0) for c in completions]
-        return pool
-
-    def _weigh(self, pools: Sequence[tuple[Problem, Pool]], step: int) -> None:
-        def candidates(problem: Problem, pool: Pool) -> Candidates:
-            # How many samples failed is evidence too.
-            failed = [None] * (pool.searches * self.settings.group_size - len(pool.finds))
-            programs = [find.program for find in pool.finds] + failed
-            return Candidates(problem, programs, self.probes[problem.task_id])
-
-        appraisals = appraise(
-            self.judge, (candidates(*pair) for pair in pools), seed=self.settings.seed
+        verdicts = self.judge.verdicts(
+            (_hurried(d.problem), [f and f.program for f in d.finds], Suite(d.problem.examples))
+            for d in draws
         )
-        for (_, pool), appraisal in zip(pools, appraisals, strict=True):
+        grown = {d.problem.task_id: _grown(d, v) for d, v in zip(draws, verdicts, strict=True)}
+        richer = [p for p, pool in pools if len(grown[p.task_id].finds) > len(pool.finds)]
+        candidates = [self._candidates(problem, grown[problem.task_id]) for problem in richer]
+        appraisals = appraise(self.judge, candidates, seed=self.settings.seed)
+        for problem, appraisal in zip(richer, appraisals, strict=True):
+            pool = grown[problem.task_id]
             pool.winners = winners(pool.finds, appraisal, self.settings.winners)
+        return [grown[problem.task_id] for problem, _ in pools]
+
+    def _draw(self, pools: Pools, decoding: Decoding) -> Iterator[_Draw]:
+        usual = [solution_prompt(p, begin_reply=self.settings.begin_reply) for p, _ in pools]
+        openings = [self._opening(problem, pool) for problem, pool in pools]
+        prompts = [_opened(*pair) for pair in zip(usual, openings, strict=True)]
+        groups = self.sampler.sample(prompts, self.settings.group_size, decoding)
+        for (problem, pool), prompt, begun, group in zip(
+            pools, usual, openings, groups, strict=True
+        ):
+            words, aside = (begun.words, begun.aside) if begun else ("", "")
+            start = prompt.reply_start + words
+            given = tuple(self.sampler.model.tokenizer.encode(words, add_special_tokens=False))
+            replies = [start + c.text[len(start + aside) :] for c in group.completions]
+            finds = [
+                Find(program, given + completion.tokens)
+                if (program := extract_code(reply, problem))
+                and not completion.cut_off
+                and len(given) + completion.length <= decoding.max_tokens
+                else None
+                for reply, completion in zip(replies, group.completions, strict=True)
+            ]
+            yield _Draw(problem, pool, group, prompt.reply_start, replies, finds)
+
+    def _opening(self, problem: Problem, pool: Pool) -> Opening | None:
+        if not (pool.signatures and self.settings.openings):
+            return None
+        turn = pool.searches - 1
+        return opening(problem, pool.signatures[turn % len(pool.signatures)], turn)
+
+    def _candidates(self, problem: Problem, pool: Pool) -> Candidates:
+        """The samples that failed stand as None: how many they are is evidence too."""
+        failed = [None] * (pool.samples - len(pool.finds))
+        programs = [*(find.program for find in pool.finds), *failed]
+        return Candidates(problem, programs, self.probes[problem.task_id])
+
+
+def _opened(usual: Prompt, begun: Opening | None) -> Prompt:
+    if not begun:
+        return usual
+    start = usual.reply_start + begun.words + begun.aside
+    return replace(usual, reply_start=start, stop=usual.stop + DOCSTRING_QUOTES)
 
 
 def _hurried(problem: Problem) -> Problem:
@@ -136,12 +115,34 @@ def _hurried(problem: Problem) -> Problem:
     return replace(problem, rules=replace(problem.rules, time_limit=EXAMPLE_SECONDS))
 
 
-def _signatures(tried: _Try, verdicts: Sequence[Verdict]) -> list[str]:
+def _grown(draw: _Draw, verdicts: Sequence[Verdict]) -> Pool:
+    pool, completions = draw.pool, draw.group.completions
+    if not pool.searches:
+        pool = replace(
+            pool,
+            prompt=draw.group.prompt_tokens,
+            signatures=_signatures(draw, verdicts),
+            first_replies=[Reply(c.tokens, c.logprobs) for c in completions],
+        )
+    passing = [
+        find
+        for find, verdict in zip(draw.finds, verdicts, strict=True)
+        if find and (verdict.passed or not draw.problem.examples)
+    ]
+    return replace(
+        pool,
+        searches=pool.searches + 1,
+        samples=pool.samples + len(completions),
+        tokens=pool.tokens + sum(completion.length for completion in completions),
+        finds=pool.finds + sorted(passing, key=lambda find: len(find.tokens)),
+    )
+
+
+def _signatures(draw: _Draw, verdicts: Sequence[Verdict]) -> list[str]:
     """Those of the programs that could be called, if any could."""
-    problem, start = tried.problem, tried.usual.reply_start
-    if problem.kind != "function" or problem.rules.library_task or not start:
+    if draw.problem.kind != "function" or draw.problem.rules.library_task or not draw.reply_start:
         return []
-    written = [rest_of_signature(start, reply) for reply in tried.replies]
+    written = [rest_of_signature(draw.reply_start, reply) for reply in draw.replies]
     ran = (Status.PASSED, Status.WRONG_ANSWER)
     called = [text for text, v in zip(written, verdicts, strict=True) if v.status in ran]
     return [text for text in called or written if text is not None]

@@ -1,5 +1,6 @@
 """A step of replay: search the unsettled problems once more, then go over every lesson."""
 
+import math
 import random
 import time
 from collections.abc import Sequence
@@ -19,6 +20,8 @@ from erpo.training.step import Experience, Metrics, Trainer, problems_of_step, s
 
 POOLS_FILE = "pools.json"
 PROBLEMS_AN_UPDATE = 4
+# In this last share of the steps the search has ended, and the learning rate falls.
+COOLING_SHARE = 1 / 3
 # The model being trained is sampled only to watch its health.
 WATCHED_PROBLEMS, WATCHED_SAMPLES = 12, 4
 
@@ -39,9 +42,10 @@ class ReplayTrainer(Trainer):
 
     def learn(self, step: int, experience: Experience) -> Metrics:
         started = time.perf_counter()
-        searched = self._search(step)
+        if self._warmth(step) == 1:
+            self._search(step)
         search_seconds = time.perf_counter() - started
-        rate = self.settings.learning_rate_at(step)
+        rate = self._learning_rate(step)
         updates = self._replay(step, rate)
         update_seconds = time.perf_counter() - started - search_seconds
 
@@ -55,14 +59,13 @@ class ReplayTrainer(Trainer):
             "reward": fmean(pool.confidence for pool in pools),
             "with_winner": fmean(bool(pool.winners) for pool in pools),
             "settled": fmean(pool.settled for pool in pools),
-            "searched_samples": len(searched) * self.settings.group_size,
-            "searched_tokens": sum(searched),
+            "searched_samples": sum(pool.samples for pool in pools),
+            "searched_tokens": sum(pool.tokens for pool in pools),
             "search_seconds": search_seconds,
             "kl": None,
         }
 
-    def _search(self, step: int) -> list[int]:
-        """The tokens sampled for each problem that was searched."""
+    def _search(self, step: int) -> None:
         unsettled = [p for p in self.problems if not self.pools[p.task_id].settled]
         unsettled.sort(key=lambda problem: self.pools[problem.task_id].searches)
         chosen = [(p, self.pools[p.task_id]) for p in unsettled[: self.settings.problems_per_step]]
@@ -70,16 +73,27 @@ class ReplayTrainer(Trainer):
         # A trained model would repeat its winners, and so seem to confirm them.
         with self.policy.at_start():
             found = self.ranks.collect(chosen, lambda own: search.extend(own, step))
-        for (problem, _), (pool, _) in zip(chosen, found, strict=True):
-            self.pools[problem.task_id] = pool
-        return [tokens for _, tokens in found]
+        self.pools |= {p.task_id: pool for (p, _), pool in zip(chosen, found, strict=True)}
+
+    def _learning_rate(self, step: int) -> float:
+        """With only anchors to go by, AdamW would blow rounding errors up to whole steps."""
+        if not any(pool.winners for pool in self.pools.values()):
+            return 0.0
+        return self.settings.learning_rate_at(step) * self._warmth(step)
+
+    def _warmth(self, step: int) -> float:
+        steps = self.settings.steps
+        return min(1, (steps - step + 1) / (int(COOLING_SHARE * steps) + 1))
 
     def _replay(self, step: int, rate: float) -> list[Update]:
-        weight = self.settings.anchor_weight
-        lessons = [found for pool in self.pools.values() if (found := lesson(pool, step, weight))]
-        random.Random(derive_seed(self.settings.seed, "replay", step)).shuffle(lessons)
-        parts = -(-len(lessons) // PROBLEMS_AN_UPDATE)
-        return self.update_in_parts(lessons, parts, rate)
+        """Every problem with a winner, and at most as many without."""
+        order = random.Random(derive_seed(self.settings.seed, "replay", step))
+        won = [pool for pool in self.pools.values() if pool.winners]
+        others = [pool for pool in self.pools.values() if pool.searches and not pool.winners]
+        chosen = won + order.sample(others, min(len(others), len(won) or 1))
+        order.shuffle(chosen)
+        lessons = [lesson(pool, step, self.settings.anchor_weight) for pool in chosen]
+        return self.update_in_parts(lessons, math.ceil(len(lessons) / PROBLEMS_AN_UPDATE), rate)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
