@@ -5,7 +5,6 @@ import random
 import shutil
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
@@ -25,6 +24,8 @@ CASES = {
     "fsdp offloaded and recomputed": ({"parallel": "fsdp", "lora_rank": 0, "offload": True}, 1),
     "fsdp bfloat16": ({"parallel": "fsdp", "lora_rank": 0, "precision": "bfloat16"}, None),
 }
+# Three ranks divide no weight evenly.
+CASES_OF = {1: CASES, 2: CASES, 3: {"fsdp all weights": CASES["fsdp all weights"]}}
 
 
 def batch(seed, *group_sizes):
@@ -48,9 +49,9 @@ def tied_model(random_model):
 
 @pytest.fixture(scope="module")
 def updated(start, tied_model, tmp_path_factory):
-    folders = {ranks: tmp_path_factory.mktemp("updated") for ranks in (1, 2, 3)}
+    folders = {ranks: tmp_path_factory.mktemp("updated") for ranks in CASES_OF}
     for ranks, folder in folders.items():
-        start("updates", tied_model, CASES, BATCHES, folder, ranks=ranks).succeed()
+        start("updates", tied_model, CASES_OF[ranks], BATCHES, folder, ranks=ranks).succeed()
     return folders
 
 
@@ -59,11 +60,13 @@ def distance(ours, theirs):
     return float((ours - theirs).norm() / theirs.norm())
 
 
-@pytest.mark.parametrize("ranks", [2, 3])
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    ("case", "ranks"), [(c, ranks) for ranks in (2, 3) for c in CASES_OF[ranks]]
+)
 def test_several_ranks_make_the_updates_of_one(updated, forked, tied_model, tmp_path, case, ranks):
     chosen, _ = CASES[case]
     one, several = updated[1] / case, updated[ranks] / case
+    # In bfloat16, FSDP also rounds the embeddings and norms, which one process does not.
     rounding = 0.1 if "precision" in chosen else 1e-4
     assert not all(share_of_rank(BATCHES[1], rank, ranks) for rank in range(ranks))
     shards = list(several.glob("trainer*"))
@@ -159,8 +162,7 @@ def test_replay_ends_when_a_rank_dies_on_another_machine(start, adapt_line, trai
     job = start("command", line, ranks=2)
     job.wait_for("Step 2/4")
     job.processes[0].kill()
-    killed = time.monotonic()
-    assert job.statuses(seconds=60) == [-9, 1], time.monotonic() - killed
+    assert job.statuses(seconds=60) == [-9, 1]
     assert "erpo: Another process of this job has stopped" in job.said
     assert "Traceback" not in job.said
     assert not job.leftovers()

@@ -66,7 +66,7 @@ def naive_loss(network, starting, rollouts, plain_logprobs, kl_weight, ceiling):
 
 
 def gradient_of(weights):
-    return torch.cat([weight.grad.flatten() for weight in weights if weight.requires_grad])
+    return torch.cat([weight.grad.flatten().cpu() for weight in weights if weight.requires_grad])
 
 
 @pytest.mark.parametrize(("kl_weight", "ceiling"), [(0.3, 0.5), (0, 0.5), (0.3, 99), (0, 99)])
@@ -102,7 +102,7 @@ def test_the_gradient_does_not_depend_on_memory(random_model, monkeypatch, lora_
     # The first call finds the ceiling coming on, and the second expects it.
     figures, whole = policy.accumulate_gradient(rollouts), gradient_of(policy.weights.values())
     policy.model.working_memory = memory
-    monkeypatch.setitem(forward.LOGITS_AT_ONCE, "cpu", 1)
+    monkeypatch.setitem(forward.LOGITS_AT_ONCE, policy.model.device.type, 1)
     assert len(list(forward.plan(policy.model, rollouts))) > 1
     assert policy.accumulate_gradient(rollouts) == pytest.approx(figures, abs=1e-4)
     assert (gradient_of(policy.weights.values()) - whole).norm() < 1e-4 * whole.norm()
