@@ -55,6 +55,8 @@ SAVED = {
     "csv": table(",", ["task_id", "prompt", "tests"]),
     "spreadsheet": "\ufeffsep=;\r\n" + table(";", ["Task ID", " Prompt", "TESTS"]),
     "tabs": table("\t", ["task_id", "prompt", "tests"]),
+    "pandas": "id,prompt,tests\n"
+    + "".join(f'{r["task_id"]},"{r["prompt"]}","{r["tests"]}"\n' for r in RECORDS),
     "a space after each separator": table("|", ["task_id", "prompt", "tests"]).replace("|", ", "),
     "parquet": parquet(),
 }
@@ -67,6 +69,23 @@ def test_every_way_of_saving_gives_the_same_problems(write, load, way):
         ("1", RECORDS[0]["prompt"], [Case("2", "4")]),
         ("2", "Negate it.", [Case("2", "-2")]),
     ]
+
+
+@pytest.mark.parametrize("field", ["tests", "examples"])
+def test_a_cell_of_assert_statements(write, load, field):
+    cell = "assert f(1) == 2\r\n\r\nassert f(\n  'a') == 'b'\n"
+    ((_, suite),) = load(write([{"task_id": 1, "prompt": "def f(x):", field: cell}]))
+    assert suite.tests == [Case("1", "2"), Case("'a'", "'b'")]
+
+
+@pytest.mark.parametrize("field", ["tests", "test"])
+def test_a_test_that_nothing_calls_is_refused(write, load, field):
+    source = "import math\nN = 2\ndef test_f():\n    assert f(1) == N\n"
+    problem = {"task_id": 1, "prompt": "def f(x):"}
+    with pytest.raises(InputError, match="every program would pass"):
+        load(write([problem | {field: source}]))
+    ((_, suite),) = load(write([problem | {field: source + "test_f()"}]))
+    assert len(suite.tests) == 1
 
 
 def test_an_array_larger_than_the_read_buffer_is_read_whole(write):

@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
 from erpo.errors import InputError, did_you_mean
+from erpo.judging.literals import parse_literal
 from erpo.problems import limits
 
 
@@ -40,6 +42,17 @@ def decode_json(text: str) -> Any:
     if text[end:].strip():
         raise json.JSONDecodeError("Extra data", text, end)
     return value
+
+
+def _decode_cell(text: str) -> Any:
+    """JSON, or a list as pandas writes it to CSV: in Python's notation."""
+    try:
+        return decode_json(text)
+    except json.JSONDecodeError:
+        if len(text) <= limits.SAMPLE_CHARACTERS:
+            with suppress(ValueError):
+                return parse_literal(text)
+        raise
 
 
 def check_nesting(value: Any) -> None:
@@ -127,7 +140,7 @@ class Record:
         value = self.get(name)
         if isinstance(value, str):
             try:
-                value = decode_json(value) if value.strip() else None
+                value = _decode_cell(value) if value.strip() else None
             except ValueError as error:
                 raise self.error(f"'{name}' must be {description} in JSON: {error}.") from None
         if value is not None and not isinstance(value, kind):

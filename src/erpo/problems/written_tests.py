@@ -1,11 +1,15 @@
 """Tests as a record holds them: assert statements, or inputs and outputs as JSON values."""
 
+import ast
 from typing import Any
 
 from erpo.judging.literals import parse_arguments, parse_literal, to_literal
 from erpo.problems.asserts import read_assert
-from erpo.problems.problem import Case, Problem, Test
+from erpo.problems.problem import Case, Check, Problem, Test
+from erpo.problems.python_source import parse
 from erpo.problems.record import Record, check_nesting
+
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Import, ast.ImportFrom)
 
 
 def as_text(value: Any) -> str:
@@ -32,9 +36,39 @@ def needed_entry_point(record: Record, problem: Problem) -> str:
     return problem.entry_point
 
 
+def written_items(record: Record, name: str) -> list[Any]:
+    """A list, or one text of assert statements, as in a spreadsheet's cell."""
+    text = record.get(name)
+    if not isinstance(text, str) or "assert" not in text or text.lstrip().startswith(("[", "{")):
+        return record.items(name)
+    tree = parse(text.strip())
+    if tree and all(isinstance(statement, ast.Assert) for statement in tree.body):
+        return list(map(ast.unparse, tree.body))
+    return [text]
+
+
+def require_an_effect(test: Test, record: Record) -> None:
+    """Tests written for pytest or unittest would pass every program, since nothing calls them."""
+    tree = parse(test.code) if isinstance(test, Check) else None
+    if tree and all(map(_only_prepares, tree.body)):
+        raise record.error(
+            "this test only defines things, so every program would pass. "
+            "Write its assert statements outside any function, or call the function."
+        )
+
+
+def _only_prepares(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.If(ast.Compare(ast.Name("__name__"))):  # A test does not run as `__main__`.
+            return True
+        case ast.Assign(value=value) | ast.Expr(value):
+            return not any(isinstance(node, ast.Call) for node in ast.walk(value))
+    return isinstance(statement, _DEFINITIONS)
+
+
 def read_tests(record: Record, name: str, problem: Problem) -> list[Test]:
     tests: list[Test] = []
-    for number, item in enumerate(record.items(name), 1):
+    for number, item in enumerate(written_items(record, name), 1):
         part = Record(
             f"{record.where}, item {number} of '{name}'", item if isinstance(item, dict) else {}
         )
@@ -46,6 +80,7 @@ def read_tests(record: Record, name: str, problem: Problem) -> list[Test]:
         test = read_assert(item, needed_entry_point(record, problem))
         if test is None:
             raise part.error(f"not valid Python: {item!r:.80}.")
+        require_an_effect(test, part)
         tests.append(test)
     return tests
 

@@ -12,7 +12,12 @@ from erpo.problems.formats import shared
 from erpo.problems.problem import Problem, Rules
 from erpo.problems.record import Record
 from erpo.problems.statement_rules import with_statement_rules
-from erpo.problems.written_tests import needed_entry_point, read_tests
+from erpo.problems.written_tests import (
+    needed_entry_point,
+    read_tests,
+    require_an_effect,
+    written_items,
+)
 
 _PUBLIC_FIELDS = ("entry_point", "starter_code", "examples", "checker", "contest_date")
 _DEFINITION = re.compile(r"\bdef \w+\([^\n`]{0,400}\)(?: *->[^:\n`]{1,100})?")
@@ -25,7 +30,8 @@ _ABOUT_STDIN = re.compile(r"standard input|\bstdin\b|sample input|\binput\(\)", 
 
 
 def task_id(record: Record) -> str:
-    return record.identifier("task_id")
+    is_short = "id" in record and "task_id" not in record.fields
+    return record.identifier("id" if is_short else "task_id")
 
 
 def problem(record: Record) -> Problem:
@@ -53,6 +59,7 @@ def suite(record: Record, problem: Problem) -> Suite:
             raise record.error("unknown field 'test'. Did you mean 'tests'?")
         entry_point = needed_entry_point(record, problem)
         hidden += read_check_function(record.text("test"), entry_point, ())
+        require_an_effect(hidden[-1], record)
     # Examples read from the statement may be misread, so they judge only when nothing else does.
     declared = "examples" in record or not hidden
     tests = shared.after_examples(problem, hidden).tests if declared else hidden
@@ -81,7 +88,9 @@ def _entry_point(record: Record, problem: Problem) -> str | None:
         if len(parts) > 2 or not all(part.isidentifier() for part in parts):
             raise record.error(f"'entry_point' must be `name` or `Class.name`, not {named!r:.60}.")
     else:
-        asserts = [example for example in record.items("examples") if isinstance(example, str)]
+        asserts = [
+            example for example in written_items(record, "examples") if isinstance(example, str)
+        ]
         named = next(filter(None, map(called_function, asserts)), "")
         if not named and _reads_stdin(problem):
             return None
