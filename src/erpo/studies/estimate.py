@@ -28,7 +28,7 @@ PACES = {
     "cuda": Pace("the paper's runs on A100s", 4.02e9, sampled=133, trained=133),
 }
 # Measured with SmolLM2-360M-Instruct on MBPP+.
-JUDGED_A_SECOND, BEGUN_REPLY_TOKENS, SEARCHED_AGAIN_SHARE = 190, 60, 0.6
+JUDGED_A_SECOND, BEGUN_REPLY_TOKENS, SEARCHED_AGAIN_SHARE = 190, 60, 0.4
 # Guesses.
 FREE_REPLY_TOKENS, BEGUN_PROBE_TOKENS, THOUGHT_PROBE_TOKENS = 600, 40, 2000
 SELECTING_TOKENS, STARTING_SECONDS = 800, 5
@@ -105,7 +105,6 @@ def _replies(settings: AdaptSettings, problems: int) -> tuple[float, float]:
     """Those that training samples, and those that it learns from."""
     steps, a_step = settings.steps, min(settings.problems_per_step, problems) * settings.group_size
     if settings.method == "replay":
-        return a_step * (
-            1 + SEARCHED_AGAIN_SHARE * (steps - 1)
-        ), steps * problems * settings.winners
+        searches = 1 + SEARCHED_AGAIN_SHARE * (steps - 1)
+        return a_step * searches, steps * problems * settings.winners
     return (steps + 1) * a_step, steps * a_step  # The last weights are sampled for their health.

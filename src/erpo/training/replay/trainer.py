@@ -49,11 +49,11 @@ class ReplayTrainer(Trainer):
         updates = self._replay(step, rate)
         update_seconds = time.perf_counter() - started - search_seconds
 
-        pools, watching = (
-            self.pools.values(),
-            experience.sampling_seconds + experience.running_seconds,
-        )
+        pools = self.pools.values()
+        watching = experience.sampling_seconds + experience.running_seconds
         metrics = step_metrics(step, experience, updates, rate, update_seconds)
+        if not self.settings.kl_weight:
+            metrics["kl"] = None  # Not computed, rather than zero.
         return metrics | {
             "seconds": watching + search_seconds + update_seconds,
             "reward": fmean(pool.confidence for pool in pools),
@@ -62,7 +62,6 @@ class ReplayTrainer(Trainer):
             "searched_samples": sum(pool.samples for pool in pools),
             "searched_tokens": sum(pool.tokens for pool in pools),
             "search_seconds": search_seconds,
-            "kl": None,
         }
 
     def _search(self, step: int) -> None:
