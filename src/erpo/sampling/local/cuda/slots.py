@@ -103,7 +103,7 @@ class SlotAttention:
     def advance(self) -> Tensor:
         """Make room for one more token in each row, and return its position."""
         self._slot_R = (self._own_start_R + self._own_count_R).long()
-        position_R = self._prompt_length_R + self._own_count_R
+        position_R: Tensor = self._prompt_length_R + self._own_count_R
         self._own_count_R += 1
         return position_R
 
@@ -120,5 +120,5 @@ class SlotAttention:
         prompt_RKQD = output.view(rows, -1, heads, size).transpose(1, 2)
         prompt_mass_RKQ = log_mass.view(heads, rows, -1).transpose(0, 1)
         share_RKQ = (prompt_mass_RKQ - own_mass_HR.T.unflatten(1, (heads, -1))).sigmoid()
-        own_RKQD = own_RHD.unflatten(1, (heads, -1))
+        own_RKQD: Tensor = own_RHD.unflatten(1, (heads, -1))
         return own_RKQD.lerp_(prompt_RKQD, share_RKQ[..., None].to(output.dtype)).flatten(1, 2)

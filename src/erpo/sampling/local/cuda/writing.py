@@ -102,11 +102,12 @@ class _Writer:
         distinct = list(dict.fromkeys(sequences))
         tree = PrefixTree.of(distinct)
         paths = dict(zip(distinct, tree.paths, strict=True))
-        nodes_of_run = {}
+        nodes_of_run: dict[Run, list[int]] = {}
         for row, sequence in zip(rows, sequences, strict=True):
             path, edge = paths[sequence], row.prompt.size
             nodes_of_run |= {row.prompt: path[:edge], row.own: path[edge:]}
-        nodes, slots = [], []
+        nodes: list[int] = []
+        slots: list[int] = []
         for run, run_nodes in nodes_of_run.items():
             run.length = len(run_nodes)
             nodes += run_nodes
