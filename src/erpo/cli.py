@@ -37,14 +37,25 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
-        error.verbose = False
-        _fail(str(error), 2)
+        _fail(_in_one_line(error), 2)
     except ErpoError as error:
         _fail(str(error), error.exit_status)
     except OSError as error:
         _fail(f"{error}. What was finished is kept: run the same command to resume.", 1)
     except KeyboardInterrupt:
         _fail("Interrupted. Run the same command to resume.", INTERRUPTED)
+
+
+def _in_one_line(error: CycloptsError) -> str:
+    """A setting's value is not repeated: that of --endpoint could hold a key."""
+    from pydantic import ValidationError
+
+    if isinstance(error.__cause__, ValidationError):
+        first = error.__cause__.errors()[0]
+        flag = "".join(f"--{name}: ".replace("_", "-") for name in first["loc"][:1])
+        return f"{flag}{first['msg']}."
+    error.verbose = False
+    return str(error)
 
 
 def _fail(message: str, status: int) -> None:
