@@ -45,8 +45,10 @@ def _lines(figure: Figure, chart: Lines, colours: Mapping[str, str], legend: boo
     for series in chart.series:
         colour, marker = colours[series.arm], "o" if len(series.points) < MOST_MARKERS else None
         points = list(series.points), list(series.points.values())
-        style = {"linestyle": "--", "zorder": 3} if colour == GREY else {}
-        lines += axes.plot(*points, color=colour, marker=marker, ms=3, clip_on=False, **style)
+        (line,) = axes.plot(*points, color=colour, marker=marker, markersize=3, clip_on=False)
+        lines.append(line)
+        if colour == GREY:  # The base model, which arms that barely moved would hide.
+            line.set(linestyle="--", zorder=3)
         if series.ranges:
             lows, highs = zip(*series.ranges.values(), strict=True)
             axes.fill_between(list(series.ranges), lows, highs, color=colour, alpha=0.15, lw=0)

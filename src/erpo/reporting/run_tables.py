@@ -67,7 +67,7 @@ def calibration_table(comparison: Comparison) -> Table:
         for name, runs in measured.items()
         if all(run.calibration for run in runs)
     }
-    bands = next((seeds[0]["bands"] for seeds in scored.values()), [])
+    bands: list[Row] = next((seeds[0]["bands"] for seeds in scored.values()), [])
     header = ["samples of", "AUC", "within a problem", *(band["name"] for band in bands)]
     note = (
         "AUC is the chance that a right program has a higher consensus score s than a wrong one. "
