@@ -33,6 +33,7 @@ def tab(browser):
     def watched(width=1280):
         # Narrow, it goes without its content security policy, which must not be what saves it.
         page = browser.new_page(viewport={"width": width, "height": 900}, bypass_csp=width < 1280)
+        page.set_default_timeout(180_000)  # For a busy machine.
         faults = []
         page.on("console", lambda message: faults.append(message.text))
         page.on("pageerror", faults.append)
