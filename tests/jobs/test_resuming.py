@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 import erpo
 from erpo import settings
 from erpo.probes import store
-from erpo.runs.files import read_json, read_rows, write_json
+from erpo.runs.files import read_json, read_rows, write_json, write_rows
 from erpo.settings import AdaptSettings
 from erpo.training import policy
 
@@ -128,6 +128,16 @@ def test_probes_resume_in_the_batches_of_an_unbroken_start(coder, problems, tmp_
     erpo.probe(problems, out=out)
     assert out.read_text() == whole
     assert batches[2:] == batches[:2]
+
+
+def test_tied_groups_are_those_of_the_methods_own_reward(coder, problems, tmp_path):
+    unreachable = {"examples": [{"input": "3\n", "output": "three\n"}]}
+    write_rows(tmp_path / "hard.jsonl", (row | unreachable for row in read_rows(problems)))
+    small = {"method": "grpo-public", "steps": 1, "group_size": 8, "probe_count": 0}
+    erpo.adapt(tmp_path / "hard.jsonl", model=coder, out=tmp_path / "run", **small, **SAMPLING)
+    (step,) = read_rows(tmp_path / "run/metrics.jsonl")
+    assert (step["reward"], step["tied_groups"]) == (0, 1)
+    assert 0 < step["consensus"] < 1
 
 
 def test_runs_share_probes_and_an_evaluation(unbroken, coder, problems, tmp_path):

@@ -114,7 +114,7 @@ def test_bfloat16_keeps_float32_weights_and_nearly_the_same_gradient(random_mode
     exact, fast = (policy_of(name, p, lora_rank=lora_rank) for p in ("float32", "bfloat16"))
     rollouts = rollouts_of(exact)
     for policy in (exact, fast):
-        policy.update(rollouts, 1e-3)
+        policy.accumulate_gradient(rollouts)
     assert {weight.dtype for weight in fast.weights.values()} == {torch.float32}
     assert (
         torch.cosine_similarity(*(gradient_of(p.weights.values()) for p in (exact, fast)), 0) > 0.98

@@ -7,11 +7,12 @@ They meet once an update: to add up gradients and, if sharded, to gather the new
 
 import math
 from collections import defaultdict
-from typing import Any
+from typing import Any, cast
 
 import torch
 import torch.distributed as dist
 from torch import Tensor, nn
+from torch.distributed.device_mesh import init_device_mesh
 
 from erpo.ranks import Ranks
 from erpo.sampling.local.model import LocalModel
@@ -57,14 +58,14 @@ class Sharded(Replicated):
         from torch.distributed.fsdp import MixedPrecisionPolicy, fully_shard
 
         self._ranks = ranks
-        mesh = dist.init_device_mesh(model.device.type, (ranks.size,))
+        mesh = init_device_mesh(model.device.type, (ranks.size,))
         precision = MixedPrecisionPolicy(None if model.adapter else model.dtype, torch.float32)
         self._units: list[Any] = list(_units(model.network))
         for unit in self._units:
             fully_shard(unit, mesh=mesh, mp_policy=precision, reshard_after_forward=False)
             unit.set_gradient_divide_factor(1)
             unit.set_force_sum_reduction_for_comms(True)
-        self._shards: dict[str, Any] = _trained_weights(model)
+        self._shards = cast(dict[str, Any], _trained_weights(model))
         self.publish()
         for layer in (layer for unit in self._units for layer in unit):
             # FSDP's hook would reshard in the one rank that asks for the network's weights.
