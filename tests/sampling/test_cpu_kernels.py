@@ -1,5 +1,6 @@
 """The compiled kernels against plain transformers. Other tests' models are too narrow for them."""
 
+import random
 from collections import Counter
 from dataclasses import replace
 
@@ -13,7 +14,9 @@ from erpo.sampling.local import batching, cpu
 from erpo.sampling.local.attention import FAST_ARCHITECTURES
 from erpo.sampling.local.cpu import vocabulary
 from erpo.sampling.local.cpu.products import Panels
+from erpo.sampling.local.cpu.trees import TiledTreeAttention
 from erpo.sampling.local.model import LocalModel
+from erpo.sampling.local.prefix_tree import PrefixTree
 from erpo.sampling.local.sampler import LocalSampler
 from erpo.sampling.sampler import Decoding, Prompt
 from erpo.sampling.weights import Weights
@@ -165,6 +168,32 @@ def test_a_product_is_exact_until_its_one_rounding():
     for rows in range(41):
         ours = Panels(weight, bias).times(x[:rows], low[:rows], Panels(up))
         assert torch.equal(ours, exact[:rows].bfloat16())
+
+
+@needs_products
+@pytest.mark.parametrize("seed", range(12))
+def test_attention_over_a_tree_and_its_gradients_are_the_dense_ones(seed):
+    chance, sequences = random.Random(seed), [()]
+    for _ in range(seed + 1):
+        stem = chance.choice(sequences)[: chance.randrange(90)]
+        sequences.append(stem + tuple(chance.choices(range(9), k=chance.randint(1, 70))))
+    tree = PrefixTree.of(sequences[1:])
+    visible = torch.zeros(len(tree.tokens), len(tree.tokens), dtype=torch.bool)
+    for path in tree.paths:
+        for depth, node in enumerate(path):
+            visible[node, path[: depth + 1]] = True
+    size, numbers = chance.choice([64, 128]), torch.Generator().manual_seed(seed)
+    *inputs, d_output = (
+        torch.randn(len(visible), heads, size, generator=numbers).bfloat16().requires_grad_()
+        for heads in (6, 2, 2, 6)
+    )
+    ours = TiledTreeAttention(tree)(0, *inputs, 0.2)
+    dense = torch.nn.functional.scaled_dot_product_attention(
+        *(x.float().transpose(0, 1) for x in inputs), visible, scale=0.2, enable_gqa=True
+    ).transpose(0, 1)
+    found, expected = ((y, *torch.autograd.grad(y, inputs, d_output)) for y in (ours, dense))
+    for a, b in zip(found, expected, strict=True):
+        assert (a - b).abs().max() < 0.02 * b.abs().max()
 
 
 @pytest.mark.parametrize(

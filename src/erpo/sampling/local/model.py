@@ -107,6 +107,10 @@ class LocalModel:
     def tree_attention(self, tree: PrefixTree) -> attention.Attend:
         if self.fused:
             return kernels.FlashTreeAttention(tree, self.device)
+        if self.cpu_kernels and cpu.can_multiply(self.dtype):
+            from erpo.sampling.local.cpu.trees import TiledTreeAttention
+
+            return TiledTreeAttention(tree)
         return attention.TreeAttention(tree, self.device, self.dtype)
 
     def hidden_states(

@@ -199,6 +199,13 @@ def _exp(builder: Any, x: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", x, lowest), FLOATS(0), result)
 
 
+def _paired(builder: Any, low: Any, high: Any) -> Any:
+    """Two numbers that bfloat16 holds exactly, in the bits of one float32."""
+    low, high = (builder.bitcast(x, WORDS) for x in (low, high))
+    return builder.bitcast(builder.or_(builder.lshr(low, WORDS(16)), high), FLOATS)
+
+
+paired = _binary(_paired)
 spread = _unary(lambda _, x: x)
 exp = _unary(_exp)
 maximum = _binary(_larger)

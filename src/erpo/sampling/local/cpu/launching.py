@@ -20,6 +20,11 @@ INT = ir.IntType(32)
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _bodies: dict[str, Any] = {}
 
+# For what only kernels call. Wrappers for Python and C would be most of the time to compile.
+_INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+called: Any = numba.njit(**_INNER)
+inlined: Any = numba.njit(**_INNER, forceinline=True)
+
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
     """`function(task, ...)` becomes `function(tasks, ...)`, compiled once and kept on disk.
@@ -27,14 +32,14 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     Tensors arrive as arrays. One that the function writes to must be contiguous.
     """
     key = f"{function.__name__} {hashlib.sha256(SOURCES).hexdigest()}"
-    _bodies[key] = numba.njit(error_model="numpy", forceinline=True)(function)
+    _bodies[key] = called(function)
 
     def launch(*arguments: Any) -> None:
         if _in_parallel(key, arguments):
             raise MemoryError  # All that a kernel can fail in is making an array.
 
     launch.__qualname__ = function.__name__
-    compiled = numba.njit(cache=True)(launch)
+    compiled = numba.njit(cache=True, no_cfunc_wrapper=True)(launch)
 
     def run(*arguments: Any) -> None:
         compiled(*[array_of(x) if isinstance(x, Tensor) else x for x in arguments])

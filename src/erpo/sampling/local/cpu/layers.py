@@ -23,12 +23,15 @@ from erpo.sampling.local.cpu.lanes import (
     total,
 )
 from erpo.sampling.local.cpu.launching import kernel
-from erpo.sampling.local.cpu.products import PanelUnit
+from erpo.sampling.local.cpu.products import Arena, PanelUnit
 from erpo.sampling.local.linears import Linears
 
 
 def fuse_layers(network: Any, dtype: torch.dtype, *, pack: bool) -> Linears:
-    kind = PanelUnit if pack and can_multiply(dtype) else None
+    kind = None
+    if pack and can_multiply(dtype):
+        # Room for both passes. Pages that are never written take no memory.
+        kind = partial(PanelUnit, Arena(2 * sum(w.nbytes for w in network.parameters())))
     linears = Linears(network, dtype, pack=pack, kind=kind)
     for module in network.modules():
         if type(module).__name__.endswith("RMSNorm"):

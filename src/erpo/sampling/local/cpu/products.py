@@ -10,7 +10,6 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -18,22 +17,37 @@ from torch import Tensor
 
 from erpo.sampling.local.cpu import LANES
 from erpo.sampling.local.cpu.lanes import add_pairs, fetch, load, store
-from erpo.sampling.local.cpu.launching import array_of, kernel
+from erpo.sampling.local.cpu.launching import array_of, inlined, kernel
 from erpo.sampling.local.linears import Unit
 
 ROWS_AT_ONCE = 8
-PAIRS_TO_A_CACHE_LINE = 16
+CACHE_LINE = 64
+PAIRS_TO_A_CACHE_LINE = CACHE_LINE // 4
+
+
+class Arena:
+    """One block for all frozen weights. numpy asks for huge pages for it, which stream faster."""
+
+    def __init__(self, size: int) -> None:
+        block = np.empty(size + CACHE_LINE, np.uint8)
+        self._free = block[-block.ctypes.data % CACHE_LINE :]
+
+    def copy_of(self, pairs: Tensor) -> Tensor:
+        taken, self._free = np.split(self._free, [pairs.nbytes])
+        return torch.from_numpy(taken).view(pairs.dtype).view(pairs.shape).copy_(pairs)
 
 
 class Panels:
     """A weight in panels of 32 outputs. Two neighbouring inputs' weights pass for one float32."""
 
-    def __init__(self, weight_OI: Tensor, bias_O: Tensor | None = None) -> None:
+    def __init__(
+        self, weight_OI: Tensor, bias_O: Tensor | None = None, arena: Arena | None = None
+    ) -> None:
         outputs, inputs = weight_OI.shape
         if outputs % LANES or inputs % 2:
             weight_OI = F.pad(weight_OI, (0, inputs % 2, 0, -outputs % LANES))
         pairs = weight_OI.contiguous().view(torch.int32).unflatten(0, (-1, LANES))
-        self._pairs = array_of(pairs.mT).view(np.float32)
+        self._pairs = array_of(arena.copy_of(pairs.mT) if arena else pairs.mT).view(np.float32)
         self._bias = array_of(torch.zeros(len(weight_OI)) if bias_O is None else bias_O.float())
 
     def times(
@@ -61,6 +75,10 @@ def _pairs_of(x: Any) -> Any:
 
 
 class PanelUnit(Unit):
+    def __init__(self, arena: Arena, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._arena = arena
+
     def training_forward(self, x: Tensor) -> Any:
         adapter = self.adapter_weights() if self.adapted else (None, None)
         return _AdaptedProduct.apply(x, *adapter, self)
@@ -75,11 +93,11 @@ class PanelUnit(Unit):
 
     @cached_property
     def panels(self) -> Panels:
-        return Panels(self.joined("weight"), self.bias())
+        return Panels(self.joined("weight"), self.bias(), self._arena)
 
     @cached_property
     def backward_panels(self) -> Panels:
-        return Panels(self.joined("weight").T)
+        return Panels(self.joined("weight").T, None, self._arena)
 
 
 class _AdaptedProduct(torch.autograd.Function):
@@ -121,15 +139,15 @@ def _multiply(
     ahead = block * pace * weight.shape[1]
     start = load(bias, (panel * LANES,))
     sums = (start, start, start, start, start, start, start, start)
-    sums = _add_products(sums, x, first, rows, weight, panel, ahead, pace)
-    sums = _add_products(sums, low, first, rows, up, panel, 0, 0)
+    sums = add_products(sums, x, first, rows, weight, panel, ahead, pace)
+    sums = add_products(sums, low, first, rows, up, panel, 0, 0)
     for row in range(ROWS_AT_ONCE):
         if row < rows:
             store(output, (first + row, panel * LANES), sums[row])
 
 
-@numba.njit(forceinline=True)
-def _add_products(
+@inlined
+def add_products(
     sums: Any, x: Any, first: int, rows: int, weight: Any, panel: int, ahead: int, pace: int
 ) -> Any:
     a, b, c, d, e, f, g, h = sums

@@ -20,6 +20,7 @@ from erpo.sampling.local.attention import Attend
 from erpo.sampling.local.cpu import LANES
 from erpo.sampling.local.cpu.lanes import (
     exp,
+    fetch,
     largest,
     load,
     maximum,
@@ -28,7 +29,7 @@ from erpo.sampling.local.cpu.lanes import (
     store,
     total,
 )
-from erpo.sampling.local.cpu.launching import kernel
+from erpo.sampling.local.cpu.launching import inlined, kernel
 
 TILE_TOKENS = LANES
 
@@ -65,17 +66,18 @@ class PromptTiles:
 
 
 def attending_to(histories: Sequence[History]) -> Attend:
-    """For a pass that computes each history's last token. They must outlive it."""
+    """For a pass that computes each history's last token."""
     lengths = np.array([history.length for history in histories])
     addresses = np.zeros((len(histories), math.ceil(lengths.max() / TILE_TOKENS)), np.int64)
     for row, history in enumerate(histories):
         addresses[row, : len(history.tiles)] = [tile.data_ptr() for tile in history.tiles]
 
+    # By naming `histories`, this keeps alive the tiles whose addresses it holds.
     def attend(
         layer: int, query_RHD: Tensor, key_RKD: Tensor, value_RKD: Tensor, scale: float
     ) -> Tensor:
         output_RHD = query_RHD.new_empty(query_RHD.shape)
-        tasks = len(lengths) * key_RKD.shape[1]
+        tasks = len(histories) * key_RKD.shape[1]
         _attend(tasks, query_RHD, key_RKD, value_RKD, addresses, lengths, layer, scale, output_RHD)
         return output_RHD
 
@@ -97,19 +99,19 @@ def _attend(
     rows, heads, size = key.shape
     # A head's rows are neighbours, so that the tiles they share stay in the processor's cache.
     head, row = divmod(task, rows)
-    tiles, length = addresses[row], lengths[row]
+    length, following = lengths[row], min(row + 1, rows - 1)
     group = query.shape[1] // heads
     count = (length + TILE_TOKENS - 1) // TILE_TOKENS
     half = TILE_TOKENS * size * key.itemsize
     start = (layer * heads + head) * 2 * half
 
-    def keys(tile: int) -> Any:
-        return numba.carray(pointer(tiles[tile] + start, key), (size, TILE_TOKENS))
+    def keys(of: int, tile: int) -> Any:
+        return numba.carray(pointer(addresses[of, tile] + start, key), (size, TILE_TOKENS))
 
-    def values(tile: int) -> Any:
-        return numba.carray(pointer(tiles[tile] + start + half, key), (TILE_TOKENS, size))
+    def values(of: int, tile: int) -> Any:
+        return numba.carray(pointer(addresses[of, tile] + start + half, key), (TILE_TOKENS, size))
 
-    last_keys, last_values = keys(count - 1), values(count - 1)
+    last_keys, last_values = keys(row, count - 1), values(row, count - 1)
     place = (length - 1) % TILE_TOKENS
     for d in range(size):
         last_keys[d, place] = key[row, head, d]
@@ -126,7 +128,8 @@ def _attend(
             for d in range(0, size, LANES):
                 store(three, (q, d), load(query, (row, own[q], d)) * scale)
         for tile in range(count):
-            sums = _add_products((spread(0), spread(0), spread(0)), three, 0, size, keys(tile), 0)
+            matrices = keys(row, tile), keys(following, tile)
+            sums = _add_products((spread(0), spread(0), spread(0)), three, 0, size, matrices, 0)
             for q in range(3):
                 store(weights, (q, tile * TILE_TOKENS), sums[q])
         for q in range(3):
@@ -136,15 +139,20 @@ def _attend(
             for tile in range(count):
                 seen = tile * TILE_TOKENS
                 tokens = min(TILE_TOKENS, length - seen)
-                sums = _add_products(sums, weights, seen, tokens, values(tile), d)
+                matrices = values(row, tile), values(following, tile)
+                sums = _add_products(sums, weights, seen, tokens, matrices, d)
             for q in range(3):
                 store(output, (row, own[q], d), sums[q])
 
 
-@numba.njit(forceinline=True, error_model="numpy")
-def _add_products(sums: Any, factors: Any, first: int, count: int, matrix: Any, column: int) -> Any:
-    a, b, c = sums
+@inlined
+def _add_products(
+    sums: Any, factors: Any, first: int, count: int, matrices: Any, column: int
+) -> Any:
+    """With the first matrix, while the second is fetched for the following row."""
+    (a, b, c), (matrix, coming) = sums, matrices
     for i in range(count):
+        fetch(coming, (i, column))
         lanes, place = load(matrix, (i, column)), np.uint64(first + i)
         a += lanes * factors[0, place]
         b += lanes * factors[1, place]
@@ -152,7 +160,7 @@ def _add_products(sums: Any, factors: Any, first: int, count: int, matrix: Any, 
     return a, b, c
 
 
-@numba.njit(forceinline=True, error_model="numpy")
+@inlined
 def _softmax(weights: Any, row: int, length: int) -> None:
     for i in range(length, weights.shape[1]):
         weights[row, i] = -math.inf
