@@ -1,4 +1,4 @@
-"""How time and memory grow: with more problems and samples, with steps, and with long replies."""
+"""How time and memory grow: with problems and samples, the loss's terms, steps and long replies."""
 
 import random
 import tempfile
@@ -42,12 +42,30 @@ def tenfold(work: Workload, judge: Judge) -> None:
             trainer.learn(step, trainer.explore(step))
         return (time.perf_counter() - started) / steps
 
-    seconds(1, 1, 8, 1)
+    seconds(1, 1, 8, 2)
     for name, small, large in (
         ("problems", seconds(20, 2, 8, 10), seconds(20, 20, 8, 1)),
         ("samples", seconds(2, 2, 8, 3), seconds(2, 2, 80, 1)),
     ):
         print(f"ten times the {name}: {small:.1f} s to {large:.1f} s, {large / small:.1f}x")
+
+
+def terms(work: Workload, judge: Judge) -> None:
+    """One step's samples, learned from with and without the KL term and an active ceiling."""
+
+    def trainer(kl_weight: float, ceiling: float) -> Trainer:
+        changes = {"kl_weight": kl_weight, "entropy_ceiling": ceiling, "learning_rate": 1e-12}
+        made = trainer_of(work, judge, work.shape.problems, **changes)
+        # A small update first, so that an active ceiling is expected, as in most of its steps.
+        made.policy.update([Rollout((1, 2), (3, 4), (-9.0, -9.0), 1.0)], 1e-12)
+        return made
+
+    experience = trainer(0, 99).explore(1)
+    print(f"{work.name}: sampling {experience.sampling_seconds:.1f} s", flush=True)
+    for name, *chosen in (("neither", 0, 99), ("KL", 0.001, 99), ("KL and ceiling", 0.001, 0)):
+        metrics = trainer(*chosen).learn(1, experience)
+        seconds, tokens = metrics["update_seconds"], metrics["sampled_tokens"]
+        print(f"update on {tokens} tokens with {name}: {seconds:.1f} s", flush=True)
 
 
 def fifty_steps(work: Workload, judge: Judge, problems_per_step: int) -> None:
@@ -81,7 +99,7 @@ def long_replies() -> None:
 
 def main() -> None:
     options = parser(__doc__)
-    options.add_argument("check", choices=["tenfold", "fifty-steps", "long-replies"])
+    options.add_argument("check", choices=["tenfold", "terms", "fifty-steps", "long-replies"])
     options.add_argument("--problems-per-step", type=int, default=12)
     arguments = options.parse_args()
     print(timing.hardware())
@@ -91,6 +109,8 @@ def main() -> None:
     with Judge() as judge:
         if arguments.check == "tenfold":
             return tenfold(work, judge)
+        if arguments.check == "terms":
+            return terms(work, judge)
         return fifty_steps(work, judge, arguments.problems_per_step)
 
 

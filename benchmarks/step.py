@@ -36,14 +36,8 @@ def trl_timing(workload: Path) -> timing.Timing:
 def main() -> None:
     options = parser(__doc__)
     options.add_argument("--peer", choices=["trl", "trl-tuned-with-vllm", "none"], default="trl")
-    options.add_argument("--kl-weight", type=float, help="for erpo alone")
-    options.add_argument("--entropy-ceiling", type=float, help="0 keeps the ceiling active")
     arguments = options.parse_args()
     work = Workload(arguments, lora_rank=16)
-    changes = {name: getattr(arguments, name) for name in ("kl_weight", "entropy_ceiling")}
-    work.settings = work.settings.model_copy(
-        update={k: v for k, v in changes.items() if v is not None}
-    )
     written = write_probes(work.problems, work.sampler, work.settings)
     probes = probe_sets(work.problems, {w.problem.task_id: w.inputs for w in written})
     replies = {}
