@@ -107,7 +107,7 @@ def check_update(bench: Bench, lora_rank: int) -> bool:
     logprobs = policy.logprobs(rollouts)
     rollouts = [replace(r, logprobs=tuple(logprobs[r])) for r in rollouts]
     compute = partial(policy.accumulate_gradient, rollouts)
-    print(f"  erpo, the first time, which compiles: {timed(compute)[0]:.1f} s")
+    compute()
     ours = bench.seconds("erpo with the KL term", compute)
     print(f"  erpo: {bench.share(_update_operations(model, tasks, 2), ours)}; {_memory()}")
     gradient = _some_of_the_gradient(model.network)
@@ -156,11 +156,11 @@ def check_step(bench: Bench, lora_rank: int) -> bool:
     tasks = [Task(work.random_tokens(prompt_tokens, i), own) for i, own in enumerate(lengths)]
     tokens = sum(map(sum, lengths))
 
-    # First, so that the step finds the layers compiled and the ceiling known to be on.
+    # First, so that the step finds the libraries warm and the ceiling known to be on.
     at_limits = [Task(tasks[0].prompt, [longest] * 2)]
     rollouts = work.random_rollouts(at_limits)
     update = partial(policy.update, rollouts, learning_rate=5e-7)
-    print(f"  the first update, which compiles: {timed(update)[0]:.1f} s")
+    update()
     seconds, _ = timed(update)
     share = bench.share(_update_operations(model, at_limits, 3), seconds)
     print(f"  an update on 2 replies of {longest} tokens: {seconds:.1f} s, {share}; {_memory()}")
@@ -228,7 +228,6 @@ def run(name: str, bench: Bench) -> bool:
     installed = torch.cuda.get_device_properties().total_memory
     torch.cuda.set_per_process_memory_fraction(min(1.0, MEMORY_LIMIT / installed))
     _release_memory()
-    torch.compiler.reset()
     try:
         seconds, passed = timed(partial(CHECKS[name], bench))
     except Exception:  # The other checks still have something to say.

@@ -87,10 +87,6 @@ class PaddedTrainer:
         else:
             self._starting = load(name)
 
-    def compile(self) -> None:
-        for layer in {*self.network.model.layers, *self._starting.model.layers}:
-            layer.compile(dynamic=True)
-
     @torch.no_grad()
     def starting_logprobs(self, batches: Sequence[Batch], temperature: float) -> list[Tensor]:
         if not self._adapter:

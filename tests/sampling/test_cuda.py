@@ -13,7 +13,7 @@ from transformers import AutoModelForCausalLM
 
 from erpo.errors import BrokenModelError
 from erpo.sampling.local.attention import FAST_ARCHITECTURES, TreeAttention
-from erpo.sampling.local.cuda import compiling, kernels, rounds, writing
+from erpo.sampling.local.cuda import kernels, rounds, writing
 from erpo.sampling.local.cuda.slots import Run, SlotAttention, Slots
 from erpo.sampling.local.draw import draw
 from erpo.sampling.local.model import LocalModel
@@ -28,7 +28,6 @@ from erpo.training.micro_batches import Rollout
 from erpo.training.policy import Policy
 
 ON_GPU = torch.cuda.is_available()
-NEEDS_GPU = pytest.mark.skipif(not ON_GPU, reason="needs a CUDA device")
 DEVICE = torch.device("cuda" if ON_GPU else "cpu")
 DTYPE, PRECISION = (torch.bfloat16, "bfloat16") if ON_GPU else (torch.float32, "float32")
 ERROR = 0.01 if ON_GPU else 1e-5
@@ -247,26 +246,21 @@ def gradient_of(policy, rollouts):
     return torch.cat([weight.grad.flatten().cpu() for weight in policy.weights.values()])
 
 
-@pytest.mark.parametrize("compiles", [False, pytest.param(True, marks=NEEDS_GPU)])
 @pytest.mark.parametrize("lora_rank", [0, 4])
-def test_the_fused_gradient_is_the_cpus(random_model, monkeypatch, lora_rank, compiles):
-    """More layers than torch would compile one by one, in passes of several sizes."""
-    name = random_model(num_hidden_layers=10, initializer_range=0.05)
+def test_the_fused_gradient_is_the_cpus(random_model, lora_rank):
+    """In one pass, and in several with recomputed layers."""
+    name = random_model(num_hidden_layers=4, initializer_range=0.05)
     exact = policy_of(name, lora_rank, precision="float32", device="cpu")
     exact.model.fused = False
-    monkeypatch.setattr(compiling, "FEWEST_WEIGHTS", 0 if compiles else 10**9)
-    torch.compiler.reset()
     ours = policy_of(name, lora_rank, precision=PRECISION)
-    assert ours.model.compiles == compiles
+    assert ours.model.fused
 
-    for seed, memory in enumerate([10**9, 4_000_000]):
+    for seed, memory in enumerate([10**9, 400_000]):
         rollouts = random_rollouts(8, seed)
         logprobs = exact.logprobs(rollouts)
         rollouts = [replace(r, logprobs=tuple(logprobs[r])) for r in rollouts]
-        list(LocalSampler(ours.model).sample(PROMPTS[:1], 1, Decoding(2)))
         ours.model.working_memory = memory
-        with torch._dynamo.config.patch(fail_on_recompile_limit_hit=True):
-            found, expected = gradient_of(ours, rollouts), gradient_of(exact, rollouts)
+        found, expected = gradient_of(ours, rollouts), gradient_of(exact, rollouts)
         assert (found - expected).norm() < 5 * ERROR * expected.norm()
 
 

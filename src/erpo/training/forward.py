@@ -14,7 +14,6 @@ import torch
 from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
-from erpo.sampling.local.cuda.compiling import compiled, layer_forward
 from erpo.sampling.local.draw import tempered_logprobs
 from erpo.sampling.local.model import LocalModel
 from erpo.sampling.local.prefix_tree import PrefixTree
@@ -79,28 +78,28 @@ class MicroBatch:
                 logits: Tensor = model.network(input_ids=tokens, use_cache=False).logits
                 return logits[0, self._node_N]
             attend = model.tree_attention(tree)
-            with _training_layers(model, len(tree.tokens)):
+            with _recomputing(model, len(tree.tokens)):
                 return model.hidden_states(tree.tokens, tree.depths, attend)[self._node_N]
 
     def token_logprobs(self, chunk: Chunk, states_N: Tensor, temperature: float) -> Tensor:
         """Of the chunk's tokens, given the states of its prefixes."""
         if self._model.cpu_kernels:
             return self.logprobs_and_entropy(chunk, states_N, temperature)[0]
-        score = compiled(_logprobs) if self._model.compiles else _logprobs
-        return score(self._logits(states_N), chunk.prefix_T, chunk.token_T, temperature)
+        return tempered_logprobs(self._logits(states_N), temperature)[chunk.prefix_T, chunk.token_T]
 
     def logprobs_and_entropy(
         self, chunk: Chunk, states_N: Tensor, temperature: float, *, entropy_gradient: bool = False
     ) -> tuple[Tensor, Tensor]:
         """The same, and the entropy summed over the chunk's tokens."""
-        score = compiled(_with_entropy) if self._model.compiles else _with_entropy
         logits_NV = self._logits(states_N)
         if self._model.cpu_kernels:
             from erpo.sampling.local.cpu.vocabulary import scores
 
             logprobs_T, entropy_N = scores(logits_NV, chunk.prefix_T, chunk.token_T, temperature)
             return logprobs_T, entropy_N[chunk.prefix_T].sum()
-        return score(logits_NV, chunk.prefix_T, chunk.token_T, temperature, entropy_gradient)
+        logprobs_NV = tempered_logprobs(logits_NV, temperature)
+        entropy_N = token_entropy(logprobs_NV if entropy_gradient else logprobs_NV.detach())
+        return logprobs_NV[chunk.prefix_T, chunk.token_T], entropy_N[chunk.prefix_T].sum()
 
     def _logits(self, states_N: Tensor) -> Tensor:
         with self._model.autocast():
@@ -111,18 +110,6 @@ class MicroBatch:
         lengths = [len(rollout.tokens) for rollout in self._rollouts]
         parts = values_T[self._place_T.argsort()].cpu().split(lengths)
         return {r: part.tolist() for r, part in zip(self._rollouts, parts, strict=True)}
-
-
-def _logprobs(logits_NV: Tensor, prefix_T: Tensor, token_T: Tensor, temperature: float) -> Tensor:
-    return tempered_logprobs(logits_NV, temperature)[prefix_T, token_T]
-
-
-def _with_entropy(
-    logits_NV: Tensor, prefix_T: Tensor, token_T: Tensor, temperature: float, gradient: bool
-) -> tuple[Tensor, Tensor]:
-    logprobs_NV = tempered_logprobs(logits_NV, temperature)
-    entropy_N = token_entropy(logprobs_NV if gradient else logprobs_NV.detach())
-    return logprobs_NV[prefix_T, token_T], entropy_N[prefix_T].sum()
 
 
 def plan(model: LocalModel, rollouts: Sequence[Rollout]) -> Iterator[MicroBatch]:
@@ -164,17 +151,16 @@ def _bytes_a_token(model: LocalModel) -> tuple[int, int, int]:
 
 
 @contextmanager
-def _training_layers(model: LocalModel, tokens: int) -> Iterator[None]:
-    """Compiled where that pays, and only as many checkpointed as memory demands."""
+def _recomputing(model: LocalModel, tokens: int) -> Iterator[None]:
+    """Checkpoints only as many layers as memory demands."""
     layers, kept, recomputed = _bytes_a_token(model)
     excess = layers * kept - _room(model) / tokens
     count = math.ceil(excess / (kept - recomputed)) if torch.is_grad_enabled() else 0
-    for index, layer in enumerate(model.network.model.layers):
-        forward = partial(layer_forward, layer) if model.compiles else layer.forward
-        recomputing = partial(checkpoint, forward, use_reentrant=False)
-        layer.forward = recomputing if index < count else forward
+    chosen = model.network.model.layers[: max(count, 0)]
+    for layer in chosen:
+        layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
     try:
         yield
     finally:
-        for layer in model.network.model.layers:
+        for layer in chosen:
             del layer.forward

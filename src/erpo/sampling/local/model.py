@@ -11,7 +11,7 @@ from torch import Tensor
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, GenerationConfig
 
 from erpo.sampling.local import attention, cpu, hardware
-from erpo.sampling.local.cuda import compiling, kernels
+from erpo.sampling.local.cuda import kernels
 from erpo.sampling.local.linears import Linears, has_plain_adapters
 from erpo.sampling.local.loading import WITHOUT_CODE, loading
 from erpo.sampling.local.prefix_tree import PrefixTree
@@ -59,7 +59,6 @@ class LocalModel:
         self.head = self.network.get_output_embeddings()
         parameters = list(self.network.parameters())
         self.size = sum(p.numel() for p in parameters)
-        self.compiles = self.fused and self.size >= compiling.FEWEST_WEIGHTS
         weight_bytes = self.size * self.dtype.itemsize
         resident = sum(p.nbytes * (1 + TRAINING_COPIES * p.requires_grad) for p in parameters)
         pack = hardware.can_pack(self.device, self.dtype, resident + PACKED_COPIES * weight_bytes)
@@ -73,11 +72,8 @@ class LocalModel:
             self.linears = fuse_layers(self.network, self.dtype, pack=pack)
         elif self.fast:
             self.linears = Linears(self.network, self.dtype, pack=pack)
-        if self.compiles:
-            compiling.prepare(self.network)
         if self.fused:
             kernels.fuse_norms(self.network, self.dtype)
-            kernels.rotate_in(self.network, self.dtype)
 
     @property
     def context_length(self) -> int | None:
@@ -98,8 +94,8 @@ class LocalModel:
         return int(self.working_memory // (numbers * self.dtype.itemsize))
 
     def autocast(self) -> torch.autocast:
-        """For float32 weights that compute in bfloat16: all of them, or a compiled adapter's."""
-        enabled = self.head.weight.dtype != self.dtype or self.compiles
+        """Needed only where float32 weights, all being trained, compute in bfloat16."""
+        enabled = self.head.weight.dtype != self.dtype
         return torch.autocast(
             self.device.type, torch.bfloat16, enabled=enabled, cache_enabled=False
         )

@@ -39,15 +39,7 @@ def fuse_norms(network: nn.Module, dtype: torch.dtype) -> None:
 
     for module in network.modules():
         if type(module).__name__.endswith("RMSNorm"):
-            # torch.compile tells methods apart by their code, but partials by their identity.
             module.forward = MethodType(norm, module)
-
-
-def rotate_in(network: Any, dtype: torch.dtype) -> None:
-    """Float32 weights would make the rotary embedding, and so queries and keys, float32 too."""
-    network.model.rotary_emb.register_forward_hook(
-        lambda _module, _inputs, waves: tuple(wave.to(dtype) for wave in waves)
-    )
 
 
 @dataclass(frozen=True)
