@@ -140,13 +140,16 @@ def test_tied_groups_are_those_of_the_methods_own_reward(coder, problems, tmp_pa
     assert 0 < step["consensus"] < 1
 
 
-def test_runs_share_probes_and_an_evaluation(unbroken, coder, problems, tmp_path):
+def test_runs_share_probes_and_an_evaluation(coder, problems, tmp_path):
+    write_rows(tmp_path / "probes.jsonl", [{"task_id": "same", "inputs": ["5\n"]}])
     erpo.eval(problems, model=coder, out=tmp_path / "base", **SAMPLING)
-    shared = {"probes": unbroken / "probes.jsonl", "before": tmp_path / "base", "steps": 1}
+    shared = {"probes": tmp_path / "probes.jsonl", "before": tmp_path / "base", "steps": 1}
     shared |= {"model": coder, "method": "grpo-public", "group_size": 2, "out": tmp_path / "run"}
     with pytest.raises(erpo.InputError, match="differs from this run in its seed"):
         erpo.adapt(problems, seed=1, **shared, **SAMPLING)
-    summary = erpo.adapt(problems, **shared, **SAMPLING)
+    with pytest.raises(erpo.InputError, match="differs from this run in its problem ids"):
+        erpo.adapt(problems, limit=2, **shared, **SAMPLING)
+    summary = erpo.adapt(problems, limit=3, **shared, **SAMPLING)
     base, before = (
         read_rows(tmp_path / f"{name}/samples.jsonl") for name in ("base", "run/before")
     )

@@ -22,7 +22,7 @@ from erpo.ranks import Ranks
 from erpo.reporting.page import write_report
 from erpo.runs import layout
 from erpo.runs.borrowing import borrow_evaluation
-from erpo.runs.directory import describe_run, earlier_record, open_run
+from erpo.runs.directory import describe_run, earlier_record, make_folder, open_run
 from erpo.runs.files import Row, write_json, write_rows
 from erpo.runs.models import find_weights
 from erpo.runs.problem_list import keep_problems
@@ -56,6 +56,7 @@ def adapt(
     given_probes = load_probes(chosen.probes, loaded) if chosen.probes else None
     has_tests = ranks.on_first(lambda: has_hidden_tests(problems, loaded, read_all=not earlier))
     weights = find_weights(name)
+    make_folder(out)  # A bad --out is refused before choosing a method loads torch.
     chosen = chosen.for_method(_method(chosen, weights), len(loaded))
 
     with common.judge_of(chosen) as judge:

@@ -9,6 +9,8 @@ from erpo.runs.directory import FREE_SETTINGS, read_record
 from erpo.runs.files import Row
 
 SAME_HASHES = ("problem ids", "problems file", "model")
+# These count only through the problem ids.
+FILTERS = frozenset({"limit", "since", "until"})
 
 
 def borrow_evaluation(evaluation: Path, folder: Path, record: Row, has_tests: bool) -> None:
@@ -18,7 +20,7 @@ def borrow_evaluation(evaluation: Path, folder: Path, record: Row, has_tests: bo
     theirs = read_record(evaluation)
     if theirs["command"] != "eval" or not (evaluation / layout.SUMMARY).exists():
         raise InputError(f"{evaluation} is not a finished `erpo eval`.")
-    shared = theirs["settings"].keys() & record["settings"].keys() - FREE_SETTINGS
+    shared = theirs["settings"].keys() & record["settings"].keys() - FREE_SETTINGS - FILTERS
     differing = [
         *(name for name in sorted(shared) if theirs["settings"][name] != record["settings"][name]),
         *(name for name in SAME_HASHES if theirs["hashes"][name] != record["hashes"][name]),

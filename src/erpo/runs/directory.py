@@ -122,12 +122,17 @@ def refusing_unwritable(path: Path) -> Iterator[None]:
         raise InputError(f"Cannot write to {path}: {error.strerror}.") from None
 
 
+def make_folder(folder: Path) -> None:
+    with refusing_unwritable(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
     import fcntl  # Only where programs can run, which is where run directories are written.
 
+    make_folder(folder)
     with refusing_unwritable(folder):
-        folder.mkdir(parents=True, exist_ok=True)
         descriptor = os.open(folder, os.O_RDONLY)
     try:
         try:
