@@ -3,8 +3,8 @@
 import pytest
 
 OWN_MODELS = {"test_cuda.py", "test_format_1.py"}
-# Several ranks, and vLLM's CPU build.
-CPU_FOLDERS = {"jobs", "engines"}
+# Several ranks, vLLM's CPU build, and the CPU's own kernels.
+FOR_CPUS = {"jobs", "engines", "test_cpu_kernels.py"}
 
 
 def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
@@ -13,5 +13,5 @@ def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
         for test in items
         if ("random_model" in test.fixturenames or test.path.name in OWN_MODELS)
         and "small_model" not in test.fixturenames
-        and test.path.parent.name not in CPU_FOLDERS
+        and FOR_CPUS.isdisjoint(test.path.parts[-2:])
     ]
