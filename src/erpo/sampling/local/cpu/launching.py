@@ -9,13 +9,16 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 import torch
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 from torch import Tensor
 
 INT = ir.IntType(32)
+NUMBERS = {torch.bfloat16: np.uint16(0), torch.float32: np.float32(0), torch.int64: np.int64(0)}
 # numba's cache would notice a change to this file alone.
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _bodies: dict[str, Any] = {}
@@ -42,9 +45,18 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
     compiled = numba.njit(cache=True, no_cfunc_wrapper=True)(launch)
 
     def run(*arguments: Any) -> None:
-        compiled(*[array_of(x) if isinstance(x, Tensor) else x for x in arguments])
+        held = [x.contiguous() if type(x) is Tensor else x for x in arguments]
+        compiled(*[lent(x, *x.shape) if type(x) is Tensor else x for x in held])
 
     return run
+
+
+def lent(tensor: Tensor, *shape: int, kind: torch.dtype | None = None) -> tuple[Any, ...]:
+    """A contiguous tensor's memory as an array for a kernel. The caller keeps the tensor alive.
+
+    Going through numpy would cost more than many a kernel does.
+    """
+    return NUMBERS[kind or tensor.dtype], tensor.data_ptr(), *shape
 
 
 def array_of(tensor: Tensor) -> Any:
@@ -62,23 +74,24 @@ def _in_parallel(_: Any, key: Any, arguments: Any) -> Any:
         for task in range(tasks * thread // threads, tasks * (thread + 1) // threads):
             body(task, *arguments[1:])
 
+    share.__qualname__ += body.__name__  # Code cached by different processes must not share a name.
+
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lent = values[1]
-        for place, kind in enumerate(arguments):
-            if isinstance(kind, types.Array):  # With no owner, threads count no references.
-                lent = builder.insert_value(lent, cgutils.voidptr_t(None), [place, 0])
-        job = cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, [lent, INT(0)]))
+        given = zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True)
+        kinds, members = zip(*(_received(context, builder, *x) for x in given), strict=True)
+        packed = context.make_tuple(builder, types.Tuple(kinds), members)
+        job = cgutils.alloca_once_value(builder, cgutils.pack_struct(builder, [packed, INT(0)]))
 
         entry = ir.Function(builder.module, ir.FunctionType(ir.VoidType(), [job.type]), "thread")
         entry.linkage = "internal"
         inner, takes = (
             ir.IRBuilder(entry.append_basic_block()),
-            types.none(*[types.int32] * 2, arguments),
+            types.none(*[types.int32] * 2, types.Tuple(kinds)),
         )
-        given = [call(inner, name, INT) for name in ("omp_get_thread_num", "omp_get_num_threads")]
-        given.append(inner.load(cgutils.gep_inbounds(inner, entry.args[0], 0, 0)))
+        passed = [call(inner, name, INT) for name in ("omp_get_thread_num", "omp_get_num_threads")]
+        passed.append(inner.load(cgutils.gep_inbounds(inner, entry.args[0], 0, 0)))
         described = context.compile_subroutine(inner, share, takes).fndesc
-        status, _ = context.call_internal_no_propagate(inner, described, takes, given)
+        status, _ = context.call_internal_no_propagate(inner, described, takes, passed)
         with inner.if_then(status.is_error):
             inner.store(INT(1), cgutils.gep_inbounds(inner, entry.args[0], 0, 1))
         inner.ret_void()
@@ -88,6 +101,23 @@ def _in_parallel(_: Any, key: Any, arguments: Any) -> Any:
         return builder.load(cgutils.gep_inbounds(builder, job, 0, 1))
 
     return types.int32(key, arguments), emit
+
+
+def _received(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, Any]:
+    """An argument as a kernel gets it. Arrays have no owner, so threads count no references."""
+    if isinstance(kind, types.Array):
+        return kind, builder.insert_value(value, cgutils.voidptr_t(None), 0)
+    if not isinstance(kind, types.BaseTuple):
+        return kind, value
+    _, address, *shape = cgutils.unpack_tuple(builder, value)
+    kind = types.Array(kind[0], len(shape), "C")
+    array = context.make_array(kind)(context, builder)
+    strides = [cgutils.intp_t(kind.dtype.bitwidth // 8)]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.inttoptr(address, array.data.type)
+    populate_array(array, data, shape, strides, itemsize=strides[-1], meminfo=None)
+    return kind, array._getvalue()
 
 
 def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:

@@ -22,7 +22,7 @@ from erpo.sampling.local.cpu.lanes import (
     store,
     total,
 )
-from erpo.sampling.local.cpu.launching import kernel
+from erpo.sampling.local.cpu.launching import array_of, kernel, lent
 from erpo.sampling.local.cpu.products import Arena, PanelUnit
 from erpo.sampling.local.linears import Linears
 
@@ -35,13 +35,15 @@ def fuse_layers(network: Any, dtype: torch.dtype, *, pack: bool) -> Linears:
     linears = Linears(network, dtype, pack=pack, kind=kind)
     for module in network.modules():
         if type(module).__name__.endswith("RMSNorm"):
-            module.forward = partial(_run, _Norm, module.weight.float(), module.variance_epsilon)
+            module.forward = partial(
+                _run, _Norm, array_of(module.weight.float()), module.variance_epsilon
+            )
     for layer in network.model.layers:
         mlp = layer.mlp
         mlp.forward = partial(_gated, linears.side_by_side(mlp.gate_proj, mlp.up_proj), mlp)
     _accept_angles(sys.modules[type(network.model).__module__])
     network.model.rotary_emb.register_forward_hook(
-        lambda _, __, cos_sin: (_Angles(*(x[0].float() for x in cos_sin)), None)
+        lambda _, __, cos_sin: (_Angles(*(array_of(x[0].float()) for x in cos_sin)), None)
     )
     return linears
 
@@ -53,15 +55,14 @@ def _run(function: Any, *arguments: Any) -> Any:
 
 class _Norm(torch.autograd.Function):
     @staticmethod
-    def compute(weight: Tensor, epsilon: float, x: Tensor) -> Tensor:
-        output, width = x.new_empty(x.shape), x.shape[-1]
-        _normalise(
-            x.numel() // width, x.reshape(-1, width), weight, epsilon, output.view(-1, width)
-        )
+    def compute(weight: Any, epsilon: float, x: Tensor) -> Tensor:
+        x, rows, width = x.contiguous(), x.numel() // x.shape[-1], x.shape[-1]
+        output = torch.empty_like(x)
+        _normalise(rows, lent(x, rows, width), weight, epsilon, lent(output, rows, width))
         return output
 
     @staticmethod
-    def forward(ctx: Any, weight: Tensor, epsilon: float, x: Tensor) -> Tensor:
+    def forward(ctx: Any, weight: Any, epsilon: float, x: Tensor) -> Tensor:
         ctx.save_for_backward(x)
         ctx.constants = weight, epsilon
         return _Norm.compute(weight, epsilon, x)
@@ -147,8 +148,8 @@ def _gate_back(row: int, both: Any, d_output: Any, d_both: Any) -> None:
 
 @dataclass(frozen=True)
 class _Angles:
-    cos: Tensor
-    sin: Tensor
+    cos: Any
+    sin: Any
 
 
 @cache

@@ -6,6 +6,7 @@ for earlier, and cannot add an adapter's product to the sums while they are in r
 Tensor names end in their axes: T tokens, I inputs, O outputs, R the adapters' ranks together.
 """
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any
@@ -17,7 +18,7 @@ from torch import Tensor
 
 from erpo.sampling.local.cpu import LANES
 from erpo.sampling.local.cpu.lanes import add_pairs, fetch, load, store
-from erpo.sampling.local.cpu.launching import array_of, inlined, kernel
+from erpo.sampling.local.cpu.launching import array_of, inlined, kernel, lent
 from erpo.sampling.local.linears import Unit
 
 ROWS_AT_ONCE = 8
@@ -54,24 +55,16 @@ class Panels:
         self, x_TI: Tensor, low_TR: Tensor | None = None, up: "Panels | None" = None
     ) -> Tensor:
         """x @ weight.T + bias + low @ up.T, rounded once. Outputs are padded to whole panels."""
-        x = _pairs_of(x_TI)
-        addend = (x, self._pairs[:, :0]) if up is None else (_pairs_of(low_TR), up._pairs)
-        output = x_TI.new_empty(*x_TI.shape[:-1], len(self._bias))
-        blocks = -(-len(x) // ROWS_AT_ONCE)
-        _multiply(
-            len(self._pairs) * blocks,
-            blocks,
-            x,
-            self._pairs,
-            *addend,
-            self._bias,
-            array_of(output).reshape(len(x), len(self._bias)),
-        )
+        x_TI, (*leading, inputs), outputs = x_TI.contiguous(), x_TI.shape, len(self._bias)
+        rows, output = math.prod(leading), x_TI.new_empty((*leading, outputs))
+        x = lent(x_TI, rows, inputs // 2, kind=torch.float32)
+        addend = x, self._pairs[:, :0]
+        if low_TR is not None and up is not None:
+            low_TR = low_TR.contiguous()
+            addend = lent(low_TR, rows, low_TR.shape[-1] // 2, kind=torch.float32), up._pairs
+        blocks, result = math.ceil(rows / ROWS_AT_ONCE), lent(output, rows, outputs)
+        _multiply(len(self._pairs) * blocks, blocks, x, self._pairs, *addend, self._bias, result)
         return output
-
-
-def _pairs_of(x: Any) -> Any:
-    return array_of(x).view(np.float32).reshape(-1, x.shape[-1] // 2)
 
 
 class PanelUnit(Unit):
