@@ -13,7 +13,6 @@ from erpo.sampling.endpoint_address import base_url
 MethodName = Literal["replay", "erpo", "grpo-pcr", "nsr-pcr", "grpo-public"]
 
 PROBE_TEMPERATURE = 1.0
-REPLAY: dict[str, Any] = {"kl_weight": 0.0}
 # A run may be someone else's: it must not choose what is executed, or where anything is sent.
 NEVER_RESUMED = frozenset({"python", "endpoint", "trackers", "config"})
 SOURCES_OF_PROGRAMS = frozenset({"model", "samples"})
@@ -230,14 +229,15 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
 
     def for_method(self, method: MethodName, problems: int) -> Self:
         """With that method, and its own defaults for the settings that were not given."""
-        own = REPLAY | {"problems_per_step": problems} if method == "replay" else {}
+        rate = 6e-4 if self.lora_rank else 1e-5
+        replay = {"problems_per_step": problems, "learning_rate": rate, "kl_weight": 0.0}
+        own = replay if method == "replay" else {}
         unset = {name: value for name, value in own.items() if name not in self.model_fields_set}
         return self.model_copy(update=unset | {"method": method})
 
     @property
     def peak_learning_rate(self) -> float:
-        adapter, whole = (6e-4, 1e-5) if self.method == "replay" else (2e-5, PAPER["learning_rate"])
-        return self.learning_rate or float(adapter if self.lora_rank else whole)
+        return self.learning_rate or (2e-5 if self.lora_rank else float(PAPER["learning_rate"]))
 
     def learning_rate_at(self, step: int) -> float:
         return self.peak_learning_rate * min(1, step / max(self.warmup_steps, 1))
