@@ -22,7 +22,6 @@ from erpo.settings import Settings
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 MODEL = re.compile(r"\b(?:HuggingFaceTB|Qwen)/[\w.-]+|\bMODEL\b")
-ENDPOINT = re.compile(r"https?://(?:127\.0\.0\.1|localhost):\d+(?:/v1)?")
 SMALL = {"steps": 1, "limit": 2, "max_tokens": 4, "group_size": 2, "probe_count": 1}
 STATEMENT = "Write `def f(x)`, which doubles x.\n\nassert f(2) == 4"
 RIGHT, WRONG = "def f(x):\n    return 2 * x\n", "def f(x):\n    return x * x\n"
@@ -97,6 +96,7 @@ def follow(shrunk, tiny_model, finished_run, mock_endpoint, command, capsys, tmp
     monkeypatch.chdir(tmp_path)
     reply = {"choices": [{"message": {"content": f"```python\n{RIGHT}```"}}]}
     mock_endpoint.respond = lambda _: (200, reply)
+    monkeypatch.setattr("erpo.sampling.endpoint.base_url", lambda _: mock_endpoint.url)
 
     def supply_runs(text):
         made = re.findall(r"""out[ =]["']?(runs/[\w-]+)""", text)
@@ -115,8 +115,6 @@ def follow(shrunk, tiny_model, finished_run, mock_endpoint, command, capsys, tmp
         app.parse_args(arguments, exit_on_error=False, print_error=False)
         if is_marked or "# needs" in line or "-m" in words:
             return False
-        if "--endpoint" in arguments:
-            assert mock_endpoint.url in arguments, f"Only the mock may be asked: {line}"
         supply_runs(line)
         status, _, said = command(*arguments)
         assert status == 0, f"{line}\n{said}"
@@ -132,7 +130,7 @@ def follow(shrunk, tiny_model, finished_run, mock_endpoint, command, capsys, tmp
 
     def follow(text):
         ran, names = [], {}
-        text = ENDPOINT.sub(mock_endpoint.url, MODEL.sub(tiny_model, text))
+        text = MODEL.sub(tiny_model, text)
         for language, content, mark in blocks(text):
             is_marked = mark.startswith("not run:")
             assert language, f"This block names no language:\n{content}"
