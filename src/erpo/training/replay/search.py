@@ -35,6 +35,10 @@ class _Draw:
     finds: list[Find | None]
     """None for a reply without code, and for one that would teach the model not to end."""
 
+    @property
+    def programs(self) -> list[str | None]:
+        return [find.program if find else None for find in self.finds]
+
 
 @dataclass(frozen=True)
 class Search:
@@ -55,8 +59,7 @@ class Search:
             *self._draw([(p, pool) for p, pool in pools if pool.searches], wide),
         ]
         verdicts = self.judge.verdicts(
-            (_hurried(d.problem), [f and f.program for f in d.finds], Suite(d.problem.examples))
-            for d in draws
+            (_hurried(d.problem), d.programs, Suite(d.problem.examples)) for d in draws
         )
         grown = {d.problem.task_id: _grown(d, v) for d, v in zip(draws, verdicts, strict=True)}
         richer = [p for p, pool in pools if len(grown[p.task_id].finds) > len(pool.finds)]
