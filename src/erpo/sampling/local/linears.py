@@ -43,7 +43,12 @@ class Linears:
     """
 
     def __init__(
-        self, model: nn.Module, dtype: torch.dtype, *, pack: bool, kind: "type[Unit] | None" = None
+        self,
+        model: nn.Module,
+        dtype: torch.dtype,
+        *,
+        pack: bool,
+        kind: "Callable[..., Unit] | None" = None,
     ) -> None:
         product, kind = _packed_product if pack else _plain_product, kind or Unit
         self._units = [kind(layers, dtype, product) for layers in _linear_layers(model, pack)]

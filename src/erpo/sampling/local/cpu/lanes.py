@@ -4,6 +4,8 @@ Left to itself, the compiler neither keeps sums in registers nor vectorises `exp
 float32, or bfloat16 as uint16, and nothing checks an index.
 """
 
+# mypy: allow-untyped-calls
+
 import math
 import operator
 from collections.abc import Callable
@@ -11,10 +13,11 @@ from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import models, overload, register_model
+from numba.np import numpy_support
 
 from erpo.sampling.local.cpu import LANES
-from erpo.sampling.local.cpu.launching import INT, call
+from erpo.sampling.local.cpu.launching import INT, call, intrinsic
 
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 WORDS = ir.VectorType(INT, LANES)
@@ -121,7 +124,7 @@ def add_pairs(_: Any, array: Any, index: Any, pairs: Any, sums: Any) -> Any:
 
 @intrinsic
 def pointer(_: Any, address: Any, like: Any) -> Any:
-    """To numbers of the same type as the array `like` holds, for `numba.carray`."""
+    """To numbers of the same type as the array `like` holds, for `carray`."""
     kind = types.CPointer(like.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -205,6 +208,7 @@ def _paired(builder: Any, low: Any, high: Any) -> Any:
     return builder.bitcast(builder.or_(builder.lshr(low, WORDS(16)), high), FLOATS)
 
 
+carray: Any = numpy_support.carray
 paired = _binary(_paired)
 spread = _unary(lambda _, x: x)
 exp = _unary(_exp)

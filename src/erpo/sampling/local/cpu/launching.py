@@ -3,6 +3,8 @@
 numba's `prange` may start a second set of threads, which then fights torch's for the cores.
 """
 
+# mypy: allow-untyped-calls
+
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +14,8 @@ import numba
 import numpy as np
 import torch
 from llvmlite import ir
+from numba import extending
 from numba.core import cgutils, types
-from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 from torch import Tensor
 
@@ -23,10 +25,15 @@ NUMBERS = {torch.bfloat16: np.uint16(0), torch.float32: np.float32(0), torch.int
 SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _bodies: dict[str, Any] = {}
 
+Decorator = Callable[[Callable[..., Any]], Any]
+# numba's own annotations lack some options, and count an intrinsic's arguments wrongly.
+_njit: Any = numba.njit
+intrinsic: Decorator = extending.intrinsic
+_with_literals: Decorator = extending.intrinsic(prefer_literal=True)
 # For what only kernels call. Wrappers for Python and C would be most of the time to compile.
 _INNER = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-called: Any = numba.njit(**_INNER)
-inlined: Any = numba.njit(**_INNER, forceinline=True)
+called: Decorator = _njit(**_INNER)
+inlined: Decorator = _njit(**_INNER, forceinline=True)
 
 
 def kernel(function: Callable[..., None]) -> Callable[..., None]:
@@ -42,7 +49,7 @@ def kernel(function: Callable[..., None]) -> Callable[..., None]:
             raise MemoryError  # All that a kernel can fail in is making an array.
 
     launch.__qualname__ = function.__name__
-    compiled = numba.njit(cache=True, no_cfunc_wrapper=True)(launch)
+    compiled = _njit(cache=True, no_cfunc_wrapper=True)(launch)
 
     def run(*arguments: Any) -> None:
         held = [x.contiguous() if type(x) is Tensor else x for x in arguments]
@@ -65,7 +72,7 @@ def array_of(tensor: Tensor) -> Any:
     return plain.numpy()
 
 
-@intrinsic(prefer_literal=True)
+@_with_literals
 def _in_parallel(_: Any, key: Any, arguments: Any) -> Any:
     body = _bodies[key.literal_value]
 
@@ -107,7 +114,7 @@ def _received(context: Any, builder: Any, kind: Any, value: Any) -> tuple[Any, A
     """An argument as a kernel gets it. Arrays have no owner, so threads count no references."""
     if isinstance(kind, types.Array):
         return kind, builder.insert_value(value, cgutils.voidptr_t(None), 0)
-    if not isinstance(kind, types.BaseTuple):
+    if not isinstance(value.type, ir.Aggregate):
         return kind, value
     _, address, *shape = cgutils.unpack_tuple(builder, value)
     kind = types.Array(kind[0], len(shape), "C")

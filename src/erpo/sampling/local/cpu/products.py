@@ -74,7 +74,7 @@ class PanelUnit(Unit):
 
     def training_forward(self, x: Tensor) -> Any:
         adapter = self.adapter_weights() if self.adapted else (None, None)
-        return _AdaptedProduct.apply(x, *adapter, self)
+        return _AdaptedProduct.apply(x, *adapter, self)  # type: ignore[no-untyped-call]
 
     @torch.no_grad()
     def sampling_forward(self) -> Callable[[Tensor], Tensor]:

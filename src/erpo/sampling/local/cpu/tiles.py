@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
@@ -19,6 +18,7 @@ from torch import Tensor
 from erpo.sampling.local.attention import Attend
 from erpo.sampling.local.cpu import LANES
 from erpo.sampling.local.cpu.lanes import (
+    carray,
     exp,
     fetch,
     largest,
@@ -106,10 +106,10 @@ def _attend(
     start = (layer * heads + head) * 2 * half
 
     def keys(of: int, tile: int) -> Any:
-        return numba.carray(pointer(addresses[of, tile] + start, key), (size, TILE_TOKENS))
+        return carray(pointer(addresses[of, tile] + start, key), (size, TILE_TOKENS))
 
     def values(of: int, tile: int) -> Any:
-        return numba.carray(pointer(addresses[of, tile] + start + half, key), (TILE_TOKENS, size))
+        return carray(pointer(addresses[of, tile] + start + half, key), (TILE_TOKENS, size))
 
     last_keys, last_values = keys(row, count - 1), values(row, count - 1)
     place = (length - 1) % TILE_TOKENS

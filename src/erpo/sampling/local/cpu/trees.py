@@ -9,13 +9,13 @@ Tensor names end in their axes: T nodes, H query heads, K key heads, D head size
 import math
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 from torch import Tensor
 
 from erpo.sampling.local.cpu import LANES
 from erpo.sampling.local.cpu.lanes import (
+    carray,
     exp,
     largest,
     load,
@@ -42,7 +42,7 @@ class TiledTreeAttention:
         self, layer: int, query_THD: Tensor, key_TKD: Tensor, value_TKD: Tensor, scale: float
     ) -> Any:
         inputs = (x.contiguous() for x in (query_THD, key_TKD, value_TKD))
-        return _Attention.apply(*inputs, self._spans, scale)
+        return _Attention.apply(*inputs, self._spans, scale)  # type: ignore[no-untyped-call]
 
 
 class _Attention(torch.autograd.Function):
@@ -266,7 +266,7 @@ def _times_tile(product: Any, x: Any, first: int, rows: int, across: Any, tile: 
 
 @called
 def _add_tile(totals: Any, factors: Any, rows: int, along: Any) -> None:
-    pairs = numba.carray(pointer(factors.ctypes.data, totals), (ROWS_AT_ONCE, LANES // 2))
+    pairs = carray(pointer(factors.ctypes.data, totals), (ROWS_AT_ONCE, LANES // 2))
     z = spread(0)
     for panel in range(len(along)):
         sums = add_products((z, z, z, z, z, z, z, z), pairs, 0, rows, along, panel, 0, 0)
