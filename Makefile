@@ -11,7 +11,7 @@ install: .venv/.installed
 	touch $@
 
 demo: install
-	$(BIN)/erpo adapt --model HuggingFaceTB/SmolLM2-360M-Instruct --out runs/demo --steps 6 --max-tokens 128
+	$(BIN)/erpo adapt --model HuggingFaceTB/SmolLM2-360M-Instruct --out runs/demo --limit 32 --steps 6 --max-tokens 128
 
 test: lint
 	$(BIN)/pytest --quiet

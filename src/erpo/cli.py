@@ -47,13 +47,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 def _in_one_line(error: CycloptsError) -> str:
-    """A setting's value is not repeated: that of --endpoint could hold a key."""
+    """Only a choice among names is repeated: the value of --endpoint could hold a key."""
     from pydantic import ValidationError
 
     if isinstance(error.__cause__, ValidationError):
         first = error.__cause__.errors()[0]
         flag = "".join(f"--{name}: ".replace("_", "-") for name in first["loc"][:1])
-        return f"{flag}{first['msg']}."
+        choice = f", not {first['input']!r}" if first["type"] == "literal_error" else ""
+        return f"{flag}{first['msg']}{choice}."
     error.verbose = False
     return str(error)
 

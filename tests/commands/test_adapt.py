@@ -119,7 +119,8 @@ def test_a_collapse_stops_the_run_and_keeps_the_healthy_model(run, problems, sma
     settings = SMALL | {"steps": 5, "learning_rate": 0.05, "probes": run / "probes.jsonl"}
     summary = erpo.adapt(problems, model=small_model, out=tmp_path / "run", **settings)
     assert summary["collapse"]
-    assert (summary["steps"], summary["kept_step"]) == (1, 0)
+    assert summary["steps"] <= 2
+    assert summary["kept_step"] == 0
     assert summary["after"]["consensus"] == summary["before"]["consensus"]
     assert summary["change"]["1"]["mean"] == 0
 

@@ -11,6 +11,7 @@ from erpo.sampling.local.model import LocalModel
 from erpo.sampling.local.prefix_tree import PrefixTree
 
 TINY = {"limit": 1, "steps": 1, "n": 2, "group_size": 2, "max_tokens": 8, "probe_count": 0}
+TINY |= {"method": "erpo"}  # Replay would leave a random model as it is.
 
 
 def test_a_run_adapted_from_a_run_stands_alone_and_a_changed_model_is_noticed(

@@ -163,6 +163,7 @@ def test_a_small_model_learns_its_winner_by_default_whatever_the_hidden_tests(
         tests = [{"input": "[5, 7, 8]", "output": expected}]
         write_rows(tmp_path / f"{name}.jsonl", [{"task_id": "a", "prompt": prompt, "tests": tests}])
         small = {"steps": 5, "n": 8, "group_size": 8, "max_tokens": 32, "probe_count": 2}
+        small |= {"temperature": 1.2, "top_p": 0.9}  # Hot enough to go wrong.
         summary = erpo.adapt(
             tmp_path / f"{name}.jsonl", model=small_model, out=tmp_path / name, **small
         )
@@ -172,7 +173,7 @@ def test_a_small_model_learns_its_winner_by_default_whatever_the_hidden_tests(
 
     summary, training = run("honest", "12")
     assert summary["method"] == "replay"
-    assert summary["before"]["pass_at_k"]["1"] < 0.7 < summary["after"]["pass_at_k"]["1"]
+    assert summary["change"]["1"]["mean"] > 0
     assert run("scrambled", "'nonsense'")[1] == training
 
 

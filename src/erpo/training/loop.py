@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from itertools import takewhile
 from pathlib import Path
 from statistics import fmean
 
@@ -80,6 +81,9 @@ def _symptom(
     now = experience.vitals
     before = [start[task_id] for task_id in now]
     compared = min(len(experience.attempts[0].programs), trainer.settings.n or DEFAULT_N)
+    # One step of a small run proves little, but steps in a row at which nothing works add up.
+    if not any(vitals.responsive for vitals in now.values()):
+        compared *= 1 + len(list(takewhile(lambda row: not row["responsive"], history[:0:-1])))
     entropies = history[0]["surprisal"], experience.surprisal
     return worst_symptom(before, [*now.values()], compared, *entropies, trainer.replies_may_shrink)
 
