@@ -1,5 +1,6 @@
 """Every setting of every command. Flags beat the `config` file, which beats the preset."""
 
+import math
 from datetime import date
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -185,7 +186,7 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     method: Annotated[MethodName, Parameter(show_default=False)] = "erpo"
     """By default replay for a model under 1B parameters, and otherwise the paper's erpo."""
     steps: int = Field(12, ge=1)
-    """Rounds of sampling and updating."""
+    """Rounds of sampling and updating. The default grows to reach every problem."""
     problems_per_step: int = Field(12, ge=1)
     """Problems sampled in a step; with replay, all that are unsettled."""
     group_size: int = Field(16, ge=2)
@@ -231,7 +232,8 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
         """With that method, and its own defaults for the settings that were not given."""
         rate = 6e-4 if self.lora_rank else 1e-5
         replay = {"problems_per_step": problems, "learning_rate": rate, "kl_weight": 0.0}
-        own = replay if method == "replay" else {}
+        one_pass = math.ceil(problems / self.problems_per_step)
+        own = replay if method == "replay" else {"steps": max(self.steps, one_pass)}
         unset = {name: value for name, value in own.items() if name not in self.model_fields_set}
         return self.model_copy(update=unset | {"method": method})
 

@@ -153,3 +153,9 @@ def test_probe_writes_a_file_that_resumes_and_spares_others(problems, small_mode
     with pytest.raises(erpo.InputError, match="not written by"):
         erpo.probe(problems, model=small_model, out=notes)
     assert notes.read_text() == "mine"
+
+
+def test_a_reward_from_examples_is_refused_where_there_are_none(tmp_path):
+    bare = write_problems(tmp_path / "bare.jsonl", lambda problem: problem | {"prompt": "Add."})
+    with pytest.raises(erpo.InputError, match="no problem has one"):
+        erpo.adapt(bare, model="m", method="grpo-public", out=tmp_path / "run")

@@ -246,7 +246,7 @@ def test_the_first_estimate_grows_with_the_model(study_file):
         estimate(replace(plan, parameters=size)).seconds["arms/base/seed-0/mine"]
         for size in (362e6, 724e6)
     )
-    assert large - small == pytest.approx(6 * 16 * 50 / 600)
+    assert large - small == pytest.approx(6 * 16 * 50 / 880)
 
 
 def test_the_papers_run_is_guessed_to_take_the_papers_time(study_file):

@@ -40,11 +40,20 @@ class Scripted:
     def encode(self, text, add_special_tokens):
         return list(text.encode())
 
+    def decode(self, tokens):
+        return bytes(tokens).decode()
+
     def sample(self, prompts, n, decoding):
         for prompt in prompts:
             self.prompts.append(prompt)
             replies = [
-                Completion(prompt.reply_start + t, len(t), "..." in t, tuple(t.encode()), (-1.0,))
+                Completion(
+                    prompt.reply_start + t.removesuffix('"""'),
+                    len(t),
+                    "..." in t,
+                    tuple(t.encode()),
+                    (-1.0,),
+                )
                 for t in self.texts
             ]
             yield Group(tuple(replies), (1, 2))
@@ -76,6 +85,7 @@ def test_a_later_search_shows_the_statement_as_a_docstring_but_does_not_teach_it
     assert "    Write spread(xs): the largest" in sampler.prompts[0].reply_start
     too_long_with_its_opening = Scripted(" return max(xs) - min(xs)".ljust(55))
     assert not searched(too_long_with_its_opening, first).finds
+    assert not searched(Scripted(' return max(xs) - min(xs)\n"""'), first).finds
 
 
 def test_without_examples_agreement_picks_the_winner():
@@ -136,6 +146,8 @@ def test_each_method_has_its_own_defaults_and_flags_beat_them():
     replay = AdaptSettings.resolve({"steps": 3}).for_method("replay", 96)
     assert (replay.steps, replay.problems_per_step, replay.kl_weight) == (3, 96, 0)
     assert AdaptSettings.resolve({}).for_method("erpo", 96) == AdaptSettings(method="erpo")
+    assert AdaptSettings.resolve({}).for_method("erpo", 175).steps == 15
+    assert AdaptSettings.resolve({"steps": 12}).for_method("erpo", 175).steps == 12
 
 
 def test_a_model_of_a_billion_parameters_gets_the_papers_method(

@@ -53,6 +53,8 @@ def adapt(
             raise InputError(f"--trackers {tracker} needs its package: pip install {tracker}")
     ranks = common.ranks_of(chosen)
     loaded = common.chosen_problems(problems, chosen)
+    if chosen.method == "grpo-public" and not any(problem.examples for problem in loaded):
+        raise InputError("--method grpo-public rewards public examples, and no problem has one.")
     given_probes = load_probes(chosen.probes, loaded) if chosen.probes else None
     has_tests = ranks.on_first(lambda: has_hidden_tests(problems, loaded, read_all=not earlier))
     weights = find_weights(name)

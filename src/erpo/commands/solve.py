@@ -20,6 +20,7 @@ from erpo.reporting.solutions import summarise_picks, write_solutions_report
 from erpo.runs import layout
 from erpo.runs.directory import describe_run, earlier_record, open_run
 from erpo.runs.files import Row, write_json, write_rows
+from erpo.runs.problem_list import keep_problems
 from erpo.runs.stages import stored_rows
 from erpo.sampling.sampler import Sampler
 from erpo.sampling.store import Samples, drawn_samples, given_samples, keep_samples
@@ -76,10 +77,7 @@ def solve(problems: common.Source = None, *, out: str | Path | None = None, **se
             summary = {"selector": chosen.selector, "statement": statement}
             summary |= summarise_picks(picks) | material.cost
             write_rows(folder / layout.SOLUTIONS, solutions)
-            write_rows(
-                folder / layout.PROBLEMS,
-                ({"task_id": p.task_id, "prompt": p.prompt} for p in loaded),
-            )
+            keep_problems(folder, loaded)
             write_json(folder / layout.SUMMARY, summary)
             write_solutions_report(folder)
     return summary | {"solutions": solutions}

@@ -29,11 +29,6 @@ class Context:
     """The variables to which the statement gives no value."""
 
 
-def given_code(statement: str) -> str:
-    """The code before the snippet, without the tags and prose around it."""
-    return _parts(statement)[0]
-
-
 def is_function_body(statement: str) -> bool:
     return bool(re.search(r"\n[ \t]+#+ BEGIN SOLUTION\s*\Z", statement))
 

@@ -23,7 +23,7 @@ class Pace:
 
 
 PACES = {
-    "cpu": Pace("two CPU cores", 362e6, sampled=600, trained=400),
+    "cpu": Pace("two CPU cores", 362e6, sampled=880, trained=310),
     # Not measured: with replies of the guessed length, it gives the paper's 12 hours on 8 GPUs.
     "cuda": Pace("the paper's runs on A100s", 4.02e9, sampled=133, trained=133),
 }

@@ -83,6 +83,8 @@ def _check_arms(study: Study, problems: list[Problem]) -> None:
     for arm in study.arms:
         with _about(study, f"arm {arm.name}"):
             settings = settings_for("adapt" if arm.trains else "solve", common | arm.settings)
+            if arm.trains:
+                settings = settings.for_method(settings.method, len(problems))
             twin = seen.setdefault(json.dumps(settings.model_dump(mode="json")), arm)
             if twin is not arm:
                 raise InputError(f"its settings are those of {twin.name}, so one would do.")

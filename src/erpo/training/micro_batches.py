@@ -15,7 +15,7 @@ class Rollout:
     prompt: tuple[int, ...]
     tokens: tuple[int, ...]
     logprobs: tuple[float, ...]
-    """As the sampler saw them."""
+    """Those from which PPO's ratio starts, or those that replay aims at."""
     advantage: float
     importance: tuple[float, ...] = ()
     """A weight for each token's advantage, where the sampler is not the trainer's own model."""

@@ -100,7 +100,7 @@ class Trainer:
         groups, gap = self._corrected(groups)
         rate = self.settings.learning_rate_at(step)
         updates = self.update_in_parts(groups, self.settings.updates_per_step, rate)
-        return step_metrics(step, experience, updates, rate, time.perf_counter() - started) | {
+        return self.metrics(step, experience, updates, rate, time.perf_counter() - started) | {
             "reward": fmean(reward for group in rewards for reward in group),
             "tied_groups": fmean(len(set(group)) == 1 for group in rewards),
             "positive_share": positive_share([r.advantage for group in groups for r in group]),
@@ -110,6 +110,33 @@ class Trainer:
     def update_in_parts(self, groups: list[list[Rollout]], parts: int, rate: float) -> list[Update]:
         divided = ([r for group in groups[i::parts] for r in group] for i in range(parts))
         return [self.policy.update(part, rate) for part in divided if part]
+
+    def metrics(
+        self,
+        step: int,
+        experience: Experience,
+        updates: list[Update],
+        rate: float,
+        update_seconds: float,
+    ) -> Metrics:
+        """Those that every method has."""
+        completions = [c for attempt in experience.attempts for c in attempt.group.completions]
+        return {
+            "step": step,
+            "seconds": experience.sampling_seconds + experience.running_seconds + update_seconds,
+            "length": fmean(c.length for c in completions),
+            **_means_over_tokens([update for update in updates if not update.skipped]),
+            **({} if self.settings.kl_weight else {"kl": None}),  # Not computed, rather than 0.
+            "skipped_updates": sum(update.skipped for update in updates),
+            "learning_rate": rate,
+            "surprisal": experience.surprisal,
+            "cut_off": fmean(c.cut_off for c in completions),
+            **summarise(experience.evidence),
+            "sampled_tokens": sum(c.length for c in completions),
+            "sampling_seconds": experience.sampling_seconds,
+            "running_seconds": experience.running_seconds,
+            "update_seconds": update_seconds,
+        }
 
     def save(self, folder: Path) -> None:
         self.policy.save(folder)
@@ -127,28 +154,6 @@ class Trainer:
         own = self.policy.logprobs(rollouts)
         gap = mean_gap(rollouts, own)
         return [[corrected(r, own[r]) for r in group] for group in groups], {"sampler_gap": gap}
-
-
-def step_metrics(
-    step: int, experience: Experience, updates: list[Update], rate: float, update_seconds: float
-) -> Metrics:
-    """Those that every method has."""
-    completions = [c for attempt in experience.attempts for c in attempt.group.completions]
-    return {
-        "step": step,
-        "seconds": experience.sampling_seconds + experience.running_seconds + update_seconds,
-        "length": fmean(c.length for c in completions),
-        **_means_over_tokens([update for update in updates if not update.skipped]),
-        "skipped_updates": sum(update.skipped for update in updates),
-        "learning_rate": rate,
-        "surprisal": experience.surprisal,
-        "cut_off": fmean(c.cut_off for c in completions),
-        **summarise(experience.evidence),
-        "sampled_tokens": sum(c.length for c in completions),
-        "sampling_seconds": experience.sampling_seconds,
-        "running_seconds": experience.running_seconds,
-        "update_seconds": update_seconds,
-    }
 
 
 def problems_of_step(problems: Sequence[Problem], step: int, size: int, seed: int) -> list[Problem]:

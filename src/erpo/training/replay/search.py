@@ -59,7 +59,7 @@ class Search:
             *self._draw([(p, pool) for p, pool in pools if pool.searches], wide),
         ]
         verdicts = self.judge.verdicts(
-            (_hurried(d.problem), d.programs, Suite(d.problem.examples)) for d in draws
+            (self._hurried(d.problem), d.programs, Suite(d.problem.examples)) for d in draws
         )
         grown = {d.problem.task_id: _grown(d, v) for d, v in zip(draws, verdicts, strict=True)}
         richer = [p for p, pool in pools if len(grown[p.task_id].finds) > len(pool.finds)]
@@ -75,28 +75,34 @@ class Search:
         openings = [self._opening(problem, pool) for problem, pool in pools]
         prompts = [_opened(*pair) for pair in zip(usual, openings, strict=True)]
         groups = self.sampler.sample(prompts, self.settings.group_size, decoding)
-        for (problem, pool), prompt, begun, group in zip(
-            pools, usual, openings, groups, strict=True
-        ):
+        tokenizer = self.sampler.model.tokenizer
+        for pair, prompt, begun, group in zip(pools, usual, openings, groups, strict=True):
             words, aside = (begun.words, begun.aside) if begun else ("", "")
             start = prompt.reply_start + words
-            given = tuple(self.sampler.model.tokenizer.encode(words, add_special_tokens=False))
+            given = tuple(tokenizer.encode(words, add_special_tokens=False))
             replies = [start + c.text[len(start + aside) :] for c in group.completions]
             finds = [
                 Find(program, given + completion.tokens)
-                if (program := extract_code(reply, problem))
+                if (program := extract_code(reply, pair[0]))
                 and not completion.cut_off
                 and len(given) + completion.length <= decoding.max_tokens
+                and not (begun and _opens_docstring(tokenizer.decode(list(completion.tokens))))
                 else None
                 for reply, completion in zip(replies, group.completions, strict=True)
             ]
-            yield _Draw(problem, pool, group, prompt.reply_start, replies, finds)
+            yield _Draw(*pair, group, prompt.reply_start, replies, finds)
 
     def _opening(self, problem: Problem, pool: Pool) -> Opening | None:
         if not (pool.signatures and self.settings.openings):
             return None
         turn = pool.searches - 1
         return opening(problem, pool.signatures[turn % len(pool.signatures)], turn)
+
+    def _hurried(self, problem: Problem) -> Problem:
+        """A script or a library task may take its time to start."""
+        if self.settings.exact_judge or problem.kind != "function" or problem.rules.library_task:
+            return problem
+        return replace(problem, rules=replace(problem.rules, time_limit=EXAMPLE_SECONDS))
 
     def _candidates(self, problem: Problem, pool: Pool) -> Candidates:
         """The samples that failed stand as None: how many they are is evidence too."""
@@ -112,10 +118,8 @@ def _opened(usual: Prompt, begun: Opening | None) -> Prompt:
     return replace(usual, reply_start=start, stop=usual.stop + DOCSTRING_QUOTES)
 
 
-def _hurried(problem: Problem) -> Problem:
-    if problem.rules.library_task:
-        return problem
-    return replace(problem, rules=replace(problem.rules, time_limit=EXAMPLE_SECONDS))
+def _opens_docstring(sampled: str) -> bool:
+    return any(quotes in sampled for quotes in DOCSTRING_QUOTES)
 
 
 def _grown(draw: _Draw, verdicts: Sequence[Verdict]) -> Pool:

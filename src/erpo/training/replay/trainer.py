@@ -16,7 +16,7 @@ from erpo.training.policy import Update
 from erpo.training.replay.lessons import lesson
 from erpo.training.replay.pool import Pool
 from erpo.training.replay.search import Search
-from erpo.training.step import Experience, Metrics, Trainer, problems_of_step, step_metrics
+from erpo.training.step import Experience, Metrics, Trainer, problems_of_step
 
 POOLS_FILE = "pools.json"
 PROBLEMS_AN_UPDATE = 4
@@ -37,8 +37,8 @@ class ReplayTrainer(Trainer):
 
     def asked(self, step: int) -> tuple[Sequence[Problem], int]:
         """The same problems at every step, so that the curves show the model's changes alone."""
-        watched = problems_of_step(self.problems, 1, WATCHED_PROBLEMS, self.settings.seed)
-        return watched, min(WATCHED_SAMPLES, self.settings.group_size)
+        shuffled = problems_of_step(self.problems, 1, len(self.problems), self.settings.seed)
+        return shuffled[:WATCHED_PROBLEMS], min(WATCHED_SAMPLES, self.settings.group_size)
 
     def learn(self, step: int, experience: Experience) -> Metrics:
         started = time.perf_counter()
@@ -51,10 +51,7 @@ class ReplayTrainer(Trainer):
 
         pools = self.pools.values()
         watching = experience.sampling_seconds + experience.running_seconds
-        metrics = step_metrics(step, experience, updates, rate, update_seconds)
-        if not self.settings.kl_weight:
-            metrics["kl"] = None  # Not computed, rather than zero.
-        return metrics | {
+        return self.metrics(step, experience, updates, rate, update_seconds) | {
             "seconds": watching + search_seconds + update_seconds,
             "reward": fmean(pool.confidence for pool in pools),
             "with_winner": fmean(bool(pool.winners) for pool in pools),
