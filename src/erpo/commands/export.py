@@ -10,7 +10,7 @@ from erpo.errors import InputError
 from erpo.reporting.model_card import model_card
 from erpo.runs import layout
 from erpo.runs.directory import FORMAT
-from erpo.runs.files import sole_writer, write_json, write_text
+from erpo.runs.files import partial_path, sole_writer, sync_files, write_json, write_text
 from erpo.runs.models import find_weights, kept_step
 from erpo.shortages import explaining_shortages
 
@@ -45,14 +45,12 @@ def _whole_folder(out: Path) -> Iterator[Path]:
             raise InputError(f"{out} exists and is not empty. Choose another --out.")
         if real == Path.cwd() or os.path.ismount(real):
             raise InputError(f"{out} cannot be replaced. Name a new folder, such as {out}/model.")
-        scratch = real.with_name(f".{real.name}.partial")
+        scratch = partial_path(real)
         shutil.rmtree(scratch, ignore_errors=True)
         try:
             scratch.mkdir()
             yield scratch
-            for path in filter(Path.is_file, scratch.rglob("*")):
-                with path.open("r+b") as file:
-                    os.fsync(file.fileno())
+            sync_files(scratch)
             if real.exists():
                 real.rmdir()
             scratch.rename(real)

@@ -6,7 +6,7 @@ from pathlib import Path
 from erpo.errors import InputError
 from erpo.runs import layout
 from erpo.runs.directory import FREE_SETTINGS, read_record
-from erpo.runs.files import Row
+from erpo.runs.files import Row, partial_path
 
 SAME_HASHES = ("problem ids", "problems file", "model")
 # These count only through the problem ids.
@@ -27,7 +27,7 @@ def borrow_evaluation(evaluation: Path, folder: Path, record: Row, has_tests: bo
     ]
     if differing:
         raise InputError(f"{evaluation} differs from this run in its {differing[0]}.")
-    partial = folder.with_name(f".{folder.name}.partial")
+    partial = partial_path(folder)
     partial.mkdir(exist_ok=True)
     for name in [layout.SAMPLES] + [layout.VERDICTS] * has_tests:
         shutil.copyfile(evaluation / name, partial / name)

@@ -1,6 +1,5 @@
 """A run's checkpoints. Each appears whole or not at all."""
 
-import os
 import re
 import shutil
 from collections.abc import Callable, Collection
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
+from erpo.runs.files import sync_files
 
 
 class Checkpoints:
@@ -41,9 +41,7 @@ class Checkpoints:
         return sorted(int(name[1]) for name in found if name)
 
     def _commit(self, step: int) -> None:
-        for path in self._scratch.iterdir():
-            with path.open("rb") as file:
-                os.fsync(file.fileno())
+        sync_files(self._scratch)
         self._scratch.rename(self._path(step))
 
     def _remove(self, steps: Collection[int]) -> None:

@@ -13,7 +13,7 @@ from erpo.problems.folders import source_files
 from erpo.problems.problem import Problem
 from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
-from erpo.runs.files import read_json, write_json
+from erpo.runs.files import partial_path, read_json, write_json
 from erpo.settings import Settings
 from erpo.shortages import explaining_shortages
 
@@ -86,7 +86,7 @@ def open_run(folder: Path, record: dict[str, Any], ranks: Ranks = ALONE) -> Iter
 def _claimed(folder: Path, record: dict[str, Any]) -> Iterator[None]:
     with _locked(folder):
         names = {path.name for path in folder.iterdir()}
-        if layout.RECORD not in names and names - {f".{layout.RECORD}.partial"}:
+        if layout.RECORD not in names and names - {partial_path(folder / layout.RECORD).name}:
             raise InputError(f"{folder} holds files that are not erpo's. Choose another --out.")
         if earlier := earlier_record(folder):
             refuse_differences(folder, earlier, record)

@@ -16,9 +16,20 @@ class DamagedFileError(InputError, ValueError):
     """A file that erpo wrote has been changed since, and is no longer JSON."""
 
 
+def partial_path(path: Path) -> Path:
+    """Where a file or folder is made, until it is whole and takes its own name."""
+    return path.with_name(f".{path.name}.partial")
+
+
+def sync_files(folder: Path) -> None:
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open("r+b") as file:
+            os.fsync(file.fileno())
+
+
 def write_text(path: Path, text: str) -> None:
     """Replaces the file in one step."""
-    partial = path.with_name(f".{path.name}.partial")
+    partial = partial_path(path)
     partial.unlink(missing_ok=True)  # In someone else's run it could be a link to any file.
     try:
         with partial.open("w", encoding="utf-8", errors="backslashreplace") as file:
