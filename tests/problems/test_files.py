@@ -111,6 +111,10 @@ def test_an_array_larger_than_the_read_buffer_is_read_whole(write):
         ([{"task_id": 1, "prompt": "a", "exmaples": []}], "Did you mean 'examples'"),
         ([{"task_id": 1, "prompt": "a", "entrypoint": "f"}], "Did you mean 'entry_point'"),
         ([{"task_id": 1, "prompt": "a", "tets": []}], "Did you mean 'tests'"),
+        ([{"task_id": 1, "prompt": "a", "test_cases": [{"input": "1"}]}], "Name it 'tests'"),
+        ([{"task_id": 1, "prompt": "a", "hiddenTests": ["f(1) == 2"]}], "Name it 'tests'"),
+        ([{"task_id": 1, "prompt": "a", "test_code": "x = 1\nassert f(x)"}], "Name it 'tests'"),
+        ('task_id,prompt,Unit Tests\n1,a,"[{""input"": 1}]"\n', "'unit_tests' seems to hold"),
         ([{"task_id": 1, "prompt": "a", "tests": [{"input": "1", "ouput": "1"}]}], "'output'"),
         ([{"task_id": 1, "prompt": "a", "tests": ["assert f(1) == 2"]}], "Add 'entry_point'"),
         ([{"task_id": 1, "prompt": "a", "checker": "x = 1"}], "defines check"),
@@ -149,6 +153,12 @@ def test_ids_and_dates_filter_before_the_limit(write):
         ids(tasks=write("t1\nt55\n", "ids"))
     with pytest.raises(InputError, match="no problem among the 5 is within the dates"):
         ids(since=date(2026, 1, 1))
+
+
+def test_fields_that_only_mention_tests_are_welcome(write, load):
+    more = {"num_tests": 5, "test_split": "a", "contests": ["abc"], "test_cases": []}
+    ((_, suite),) = load(write([{"task_id": 1, "prompt": "a", **more}]))
+    assert not suite.tests
 
 
 def test_a_folder_of_statements_keeps_tests_apart_from_samples(write, load, tmp_path):

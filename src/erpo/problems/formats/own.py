@@ -27,6 +27,7 @@ _NAMED_FUNCTION = re.compile(
     re.IGNORECASE,
 )
 _ABOUT_STDIN = re.compile(r"standard input|\bstdin\b|sample input|\binput\(\)", re.IGNORECASE)
+_ABOUT_TESTS = re.compile(r"(?:^|_)(?:unit|hidden|private)?(?:tests?|testcases?|asserts)(?:_|$)")
 
 
 def task_id(record: Record) -> str:
@@ -53,6 +54,7 @@ def problem(record: Record) -> Problem:
 
 def suite(record: Record, problem: Problem) -> Suite:
     record.refuse_misspelt(["tests"], others=["test"])
+    _refuse_unread_tests(record)
     hidden = read_tests(record, "tests", problem)
     if "test" in record:
         if not isinstance(record.get("test"), str):
@@ -64,6 +66,18 @@ def suite(record: Record, problem: Problem) -> Suite:
     declared = "examples" in record or not hidden
     tests = shared.after_examples(problem, hidden).tests if declared else hidden
     return Suite(tests, reference=reference(record, problem))
+
+
+def _refuse_unread_tests(record: Record) -> None:
+    """Programs would be judged on the examples alone, and so pass far too often."""
+    if "tests" in record.fields or "test" in record.fields:
+        return
+    for name in filter(_ABOUT_TESTS.search, record.fields):
+        if re.match(r"\s*\[\s*[^\s\]]|.*\bassert", str(record.get(name)), re.DOTALL):
+            raise record.error(
+                f"'{name}' seems to hold tests, and would not be read. "
+                "Name it 'tests', or 'examples' if they are public."
+            )
 
 
 def reference(record: Record, problem: Problem) -> str | None:
