@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from erpo.commands import common
-from erpo.errors import InputError
-from erpo.probes.store import stored_probes
+from erpo.probes.store import record_of_probes, stored_probes
 from erpo.progress import say
 from erpo.runs import layout
 from erpo.runs.directory import describe_run, refuse_differences, refusing_unwritable
-from erpo.runs.files import Row, read_rows, sole_writer
+from erpo.runs.files import Row, sole_writer
 from erpo.runs.stages import discard_rank_files
 from erpo.settings import ProbeSettings
 from erpo.shortages import explaining_shortages
@@ -22,7 +21,7 @@ def probe(
 ) -> dict[str, list[str]]:
     """Write probes to the file `out`, or finish writing them. Returns them by task id."""
     out = Path(out)
-    chosen = common.settings_of(ProbeSettings, settings, "probe", _earlier_run(out))
+    chosen = common.settings_of(ProbeSettings, settings, "probe", record_of_probes(out))
     common.model_name(chosen)
     ranks = common.ranks_of(chosen)
     loaded = common.chosen_problems(problems, chosen)
@@ -44,20 +43,8 @@ def _claimed(out: Path, run: Row) -> Iterator[Path]:
     with sole_writer(out) as path:
         with refusing_unwritable(out):
             path.open("a").close()
-        if earlier := _earlier_run(out):
+        if earlier := record_of_probes(out):
             refuse_differences(out, earlier, run)
         else:
             discard_rank_files(path)  # Nothing says which settings they were made with.
         yield path
-
-
-def _earlier_run(out: Path) -> Any:
-    """The first row says how the file was started."""
-    if not out.is_file() or not out.stat().st_size:
-        return None
-    try:
-        return read_rows(out)[0]["run"]
-    except (ValueError, LookupError, TypeError):
-        raise InputError(
-            f"{out} exists and was not written by `erpo probe`. Choose another --out."
-        ) from None

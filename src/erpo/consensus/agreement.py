@@ -54,6 +54,12 @@ def support(votes: Votes, weights: Sequence[float] | Array) -> Array:
     return shares
 
 
+def behaviours(votes: Votes) -> list[int]:
+    """Programs that vote alike on every probe share a number, counted from 0 as they appear."""
+    numbers: dict[tuple[str | None, ...], int] = {}
+    return [numbers.setdefault(tuple(row), len(numbers)) for row in votes]
+
+
 def _numbered(votes: Votes) -> NDArray[np.int64]:
     numbers: dict[str | None, int] = {None: -1}
     rows = [[numbers.setdefault(vote, len(numbers) - 1) for vote in row] for row in votes]

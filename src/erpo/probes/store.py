@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from erpo.errors import InputError
 from erpo.probes.writing import write_probes
 from erpo.problems.problem import Problem
 from erpo.ranks import ALONE, Ranks
-from erpo.runs.files import Row
+from erpo.runs.files import Row, read_rows
 from erpo.runs.stages import stored_rows
 from erpo.sampling.sampler import Sampler
 from erpo.settings import ProbeWritingSettings
@@ -37,3 +38,16 @@ def stored_probes(
                 yield {"inputs": w.inputs, "unreadable": w.unreadable} | (extra or {})
 
     return list(stored_rows(path, problems, write, "Writing probes", ranks).values())
+
+
+def record_of_probes(path: Path) -> Row | None:
+    """How `erpo probe` started the file, which its first row says. None while it is empty."""
+    if not path.is_file() or not path.stat().st_size:
+        return None
+    try:
+        record: Row = read_rows(path)[0]["run"]
+    except (ValueError, LookupError, TypeError):
+        raise InputError(
+            f"{path} exists and was not written by `erpo probe`. Choose another --out."
+        ) from None
+    return record

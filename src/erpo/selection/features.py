@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from erpo.consensus.agreement import Array, mean_with_others, support
+from erpo.consensus.agreement import Array, behaviours, mean_with_others, support
 from erpo.consensus.pcr import Votes, is_responsive
 from erpo.judging.types import Outcome, Status
 from erpo.problems.problem import Problem
@@ -38,7 +38,7 @@ def own_features(trial: Trial) -> Features:
     sources = [read[text] for text in texts]
     uses = Counter(idea for source in sources for idea in source.ideas)
     sizes = np.log([source.size + 3 for source in sources])
-    clusters = _clusters(votes)
+    clusters = behaviours(votes)
     variety = np.array([_entropy(row) for row in votes])
     typical = np.array([sum(uses[idea] for idea in s.ideas) / (uses.total() or 1) for s in sources])
     typical -= typical.mean()
@@ -84,12 +84,6 @@ def agreement_features(trial: Trial, similarity: Array, weights: Array) -> Featu
 def rival_shares(similarity: Array, chances: Array) -> Array:
     """How much of all the contenders' chances lies with those that behave otherwise."""
     return np.asarray((1 - similarity**CLOSENESS) @ chances / chances.sum())
-
-
-def _clusters(votes: Votes) -> list[int]:
-    """Programs that behave alike share a number."""
-    numbers: dict[tuple[str | None, ...], int] = {}
-    return [numbers.setdefault(tuple(row), len(numbers)) for row in votes]
 
 
 def _cluster_means(values: Array, clusters: list[int]) -> Array:

@@ -38,6 +38,14 @@ def settings_for(command: str, given: Mapping[str, Any]) -> Any:
     return settings.resolve({k: v for k, v in given.items() if k in settings.model_fields})
 
 
+def arm_settings(command: str, given: Mapping[str, Any], adapted_problems: int) -> Any:
+    """The same, with the defaults of the method if it trains."""
+    settings = settings_for(command, given)
+    if command == "adapt":
+        return settings.for_method(settings.method, adapted_problems)
+    return settings
+
+
 def plan_jobs(study: Study, out: Path, adapted_problems: int) -> list[Job]:
     """A seed at a time, so that an unfinished study already compares all its arms."""
     jobs = (job for seed in study.seeds for job in _Seed(study, out, seed, adapted_problems).jobs())
@@ -107,9 +115,7 @@ class _Seed:
         before: Path | None = None,
     ) -> Job:
         name = f"arms/{arm}/seed-{self.seed}/{problem_set.name if command == 'eval' else RUN}"
-        settings = settings_for(command, self._given(problem_set) | changes)
-        if command == "adapt":
-            settings = settings.for_method(settings.method, self.adapted_problems)
+        settings = arm_settings(command, self._given(problem_set) | changes, self.adapted_problems)
         needed = tuple(job.name for job in needs)
         return Job(name, command, arm, self.seed, problem_set, settings, needed, before)
 

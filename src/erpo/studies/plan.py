@@ -7,15 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from erpo.errors import InputError
+from erpo.probes.store import record_of_probes
 from erpo.problems.probe_files import load_probes
 from erpo.problems.problem import Problem
 from erpo.runs import layout
 from erpo.runs.directory import describe_run, earlier_record, refuse_differences
-from erpo.runs.files import Row, read_rows
+from erpo.runs.files import read_rows
 from erpo.runs.models import find_weights
 from erpo.sampling.programs import DEFAULT_N
 from erpo.studies.definition import BASE, Arm, Study
-from erpo.studies.jobs import Job, plan_jobs, settings_for
+from erpo.studies.jobs import Job, arm_settings, plan_jobs, settings_for
 from erpo.studies.sets import load_set
 
 
@@ -82,9 +83,8 @@ def _check_arms(study: Study, problems: list[Problem]) -> None:
     seen: dict[str, Arm] = {}
     for arm in study.arms:
         with _about(study, f"arm {arm.name}"):
-            settings = settings_for("adapt" if arm.trains else "solve", common | arm.settings)
-            if arm.trains:
-                settings = settings.for_method(settings.method, len(problems))
+            command = "adapt" if arm.trains else "solve"
+            settings = arm_settings(command, common | arm.settings, len(problems))
             twin = seen.setdefault(json.dumps(settings.model_dump(mode="json")), arm)
             if twin is not arm:
                 raise InputError(f"its settings are those of {twin.name}, so one would do.")
@@ -99,7 +99,8 @@ def _check_arms(study: Study, problems: list[Problem]) -> None:
 def _refuse_changes(plan: Plan, job: Job, unfinished: set[str]) -> None:
     """A finished job is never started again, so it would not notice a change by itself."""
     path = plan.out / job.name
-    if not (earlier := _earlier_record(path, job.command)):
+    earlier = record_of_probes(path) if job.command == "probe" else earlier_record(path)
+    if not earlier:
         return
     record = describe_run(job.command, job.settings, job.problem_set.source, plan.problems_of(job))
     if job.command == "eval" and job.arm != BASE and job.name not in unfinished:
@@ -112,13 +113,6 @@ def _refuse_changes(plan: Plan, job: Job, unfinished: set[str]) -> None:
         raise InputError(f"{error} To run it anew, delete it and what was made from it.") from None
     for name in unfinished.intersection(job.needs):
         raise InputError(f"{path} was made from {name}, which is gone. Delete it too.")
-
-
-def _earlier_record(path: Path, command: str) -> Row | None:
-    """None where nothing has been stored yet."""
-    if command == "probe":
-        return next((row.get("run") for row in read_rows(path)), None)
-    return earlier_record(path)
 
 
 @contextmanager

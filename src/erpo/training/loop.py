@@ -29,7 +29,7 @@ def train(trainer: Trainer, start: Mapping[str, Vitals], run: Path) -> Row:
         trainer.restore(checkpoints.folder(done))
         history = ranks.on_first(lambda: read_rows(run / layout.METRICS)[:done])
         with logging_metrics(run, history, trainer.settings, ranks) as log:
-            ending = _run_steps(trainer, start, history, checkpoints, log)
+            ending = _run_steps(trainer, start, done, history, checkpoints, log)
         ranks.on_first(lambda: write_json(path, ending))
     result: Row = ranks.on_first(lambda: read_json(path))
     checkpoints.keep_only([result["kept_step"]])
@@ -40,11 +40,12 @@ def train(trainer: Trainer, start: Mapping[str, Vitals], run: Path) -> Row:
 def _run_steps(
     trainer: Trainer,
     start: Mapping[str, Vitals],
+    done: int,
     history: list[Row],
     checkpoints: Checkpoints,
     log: Callable[[Row], None],
 ) -> Row:
-    steps, done = trainer.settings.steps, max(checkpoints.steps(), default=0)
+    steps = trainer.settings.steps
     healthy = history[-1]["healthy_checkpoint"] if history else 0
     trained = sum(weight.numel() for weight in trainer.policy.weights.values())
     save_every = math.ceil(trained / WEIGHTS_SAVED_A_STEP)

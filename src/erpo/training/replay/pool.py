@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from erpo.consensus.agreement import behaviours
 from erpo.selection.appraisal import Appraisal
 
 SETTLED_CHANCE = 0.6
@@ -52,10 +53,10 @@ class Pool:
 
 def winners(finds: list[Find], appraisal: Appraisal, most: int) -> list[Winner]:
     """One for each of the likeliest behaviours. Its first find stands for it, and so stays."""
-    alike: dict[tuple[str | None, ...], list[int]] = {}
+    alike: dict[int, list[int]] = {}
     contenders = appraisal.whole.contenders
-    for index, votes in zip(contenders, appraisal.whole.votes(contenders), strict=True):
-        alike.setdefault(tuple(votes), []).append(index)
+    for index, kind in zip(contenders, behaviours(appraisal.whole.votes(contenders)), strict=True):
+        alike.setdefault(kind, []).append(index)
     found = [
         Winner(finds[indices[0]].tokens, max(appraisal.chances[index] for index in indices))
         for indices in alike.values()
