@@ -17,6 +17,7 @@ PROBE_TEMPERATURE = 1.0
 # A run may be someone else's: it must not choose what is executed, or where anything is sent.
 NEVER_RESUMED = frozenset({"python", "endpoint", "trackers", "config"})
 SOURCES_OF_PROGRAMS = frozenset({"model", "samples"})
+OF_REPLAY_ALONE = frozenset({"openings", "winners", "anchor_weight", "slack"})
 PAPER: dict[str, Any] = {
     "method": "erpo",
     "lora_rank": 0,
@@ -215,10 +216,12 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
     """0 turns the ceiling off."""
     openings: bool = True
     """In replay's search, begin functions for the model in several ways."""
-    winners: int = Field(2, ge=1)
+    winners: int = Field(4, ge=1)
     """The most programs that replay teaches for a problem."""
     anchor_weight: float = Field(0.25, ge=0)
     """How firmly replay holds the model as it was, apart from the winners."""
+    slack: bool = True
+    """Have replay leave each token of a winner less than certain, by less than top-p cuts off."""
     hide_later_outputs: bool = False
     """Remove example outputs after the first from training prompts, as the paper does."""
     parallel: Literal["auto", "ddp", "fsdp"] = "auto"

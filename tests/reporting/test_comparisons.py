@@ -50,6 +50,16 @@ def test_seeds_join_one_arm_and_their_spread_widens_the_interval(runs):
     assert change["low"] < 0 < change_of(erpo.report(folders[0]), "erpo")["low"]
 
 
+@pytest.mark.parametrize(
+    ("method", "arms"),
+    [("erpo", ["erpo"]), ("replay", ["replay (slack False)", "replay (slack True)"])],
+)
+def test_a_run_from_before_a_setting_joins_a_later_one_only_if_it_has_no_say(runs, method, arms):
+    earlier = runs.adapt("a", BEFORE, BETTER, method=method)
+    later = runs.adapt("b", BEFORE, BETTER, method=method, seed=1, slack=True)
+    assert list(rows_of(erpo.report(earlier, later), "results-tasks")) == ["base", *arms]
+
+
 def test_runs_that_differ_are_never_merged(runs):
     folders = [
         runs.adapt("a", BEFORE, BETTER, entropy_ceiling=0.2),

@@ -6,8 +6,10 @@ import torch
 from safetensors.torch import load_file
 
 import erpo
+from erpo.errors import InputError
 from erpo.judging.judge import Judge
 from erpo.problems.problem import Case, Problem
+from erpo.runs.directory import refuse_differences
 from erpo.runs.files import read_json, read_rows, write_rows
 from erpo.sampling.prompts import solution_prompt
 from erpo.sampling.sampler import Completion, Group
@@ -77,6 +79,17 @@ def test_the_shortest_program_of_the_likeliest_behaviour_wins():
     assert (pool.samples, len(pool.finds), len(pool.first_replies)) == (7, 5, 7)
 
 
+def test_of_programs_that_behave_alike_the_likeliest_is_taught_however_late_it_is_found():
+    odd, usual = (
+        "(xs):\n    return max(xs) - min(xs) + 77 - 77",
+        "(xs):\n    return max(xs) - min(xs)",
+    )
+    first = searched(Scripted(odd), Pool())
+    assert taught(first) == [odd]
+    first.signatures.clear()
+    assert taught(searched(Scripted(usual), first)) == [usual]
+
+
 def test_a_later_search_shows_the_statement_as_a_docstring_but_does_not_teach_it():
     first = searched(Scripted("(a, b):\n    return a", "(xs):\n    return 0"), Pool())
     assert (first.signatures, first.winners) == (["(xs):"], [])
@@ -121,19 +134,25 @@ def test_winners_are_taught_in_proportion_to_their_chances(seed):
     replies = {(*draw.choices([1, 2], k=draw.randrange(5)), 0) for _ in range(4)}
     pool = Pool(winners=[Winner(tokens, draw.uniform(0.1, 1)) for tokens in sorted(replies)])
     total = sum(winner.chance for winner in pool.winners)
-    shares = [math.exp(sum(rollout.logprobs)) for rollout in lesson(pool, 0, 1.0)]
+    shares = [math.exp(sum(r.logprobs)) for r in lesson(pool, 0, AdaptSettings(slack=False))]
     assert shares == pytest.approx([winner.chance / total for winner in pool.winners])
+
+
+@pytest.mark.parametrize(("top_p", "taught_to"), [(0.512, 0.8), (0.8, 0.9283), (1, 1)])
+def test_slack_leaves_other_tokens_only_what_top_p_cuts_off(top_p, taught_to):
+    (rollout,) = lesson(Pool(winners=[Winner((5, 6), 0.9)]), 0, AdaptSettings(top_p=top_p))
+    assert [*map(math.exp, rollout.logprobs)] == pytest.approx([taught_to] * 2, abs=1e-4)
 
 
 def test_an_anchor_holds_only_what_follows_the_parting_from_the_winners():
     replies = [Reply((5, 6, 0), (-0.1, -0.2, -0.3)), Reply((5, 7, 8, 0), (-0.1, -0.4, -0.5, -0.6))]
     pool = Pool((1,), winners=[Winner((5, 6, 0), 0.9)], first_replies=replies)
     for turn in range(2):
-        _, anchor = lesson(pool, turn, 2.0)
+        _, anchor = lesson(pool, turn, AdaptSettings(anchor_weight=2))
         assert (anchor.prompt, anchor.tokens) == ((1, 5, 7), (8, 0))
         assert (anchor.logprobs, anchor.advantage) == ((-0.5, -0.6), 2.0)
-    assert len(lesson(pool, 0, 0.0)) == 1
-    assert lesson(Pool((1,), first_replies=replies), 0, 1.0)[0].tokens == (5, 6, 0)
+    assert len(lesson(pool, 0, AdaptSettings(anchor_weight=0))) == 1
+    assert lesson(Pool((1,), first_replies=replies), 0, AdaptSettings())[0].tokens == (5, 6, 0)
 
 
 def test_imitation_pulls_like_cross_entropy_from_afar_and_not_at_all_at_the_goal():
@@ -148,6 +167,16 @@ def test_each_method_has_its_own_defaults_and_flags_beat_them():
     assert AdaptSettings.resolve({}).for_method("erpo", 96) == AdaptSettings(method="erpo")
     assert AdaptSettings.resolve({}).for_method("erpo", 175).steps == 15
     assert AdaptSettings.resolve({"steps": 12}).for_method("erpo", 175).steps == 12
+
+
+def test_replays_settings_bind_only_a_run_of_replay(tmp_path):
+    def record(**settings):
+        return {"command": "adapt", "settings": settings, "hashes": {}}
+
+    now = {"winners": 4, "slack": True}
+    refuse_differences(tmp_path, record(method="erpo", winners=2), record(method="erpo", **now))
+    with pytest.raises(InputError, match="--slack was False and is now True; --winners was 2"):
+        refuse_differences(tmp_path, record(method="replay", winners=2), record(**now))
 
 
 def test_a_model_of_a_billion_parameters_gets_the_papers_method(

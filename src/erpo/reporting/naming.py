@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from erpo.reporting.arms import Training
-from erpo.runs.directory import FREE_SETTINGS
+from erpo.runs.directory import binding_settings
 from erpo.runs.files import Row
 
 SAMPLING = ("temperature", "top_p", "top_k", "max_tokens", "begin_reply")
 JUDGING = ("time_limit", "memory_mb", "exact_judge")
 # Runs that differ only in these are one arm.
-UNNAMED = FREE_SETTINGS | {"method", "seed", "n", "device", "python"}
+UNNAMED = {"method", "seed", "n", "device", "python"}
 
 
 def told_apart(labels: Sequence[str], details: Sequence[Row]) -> list[str]:
@@ -31,7 +31,7 @@ def told_apart(labels: Sequence[str], details: Sequence[Row]) -> list[str]:
 def training_names(runs: Sequence[Training]) -> list[str]:
     """Runs share a name only if they differ in their seed and in nothing else that matters."""
     details = [
-        {name: value for name, value in run.settings.items() if name not in UNNAMED}
+        {name: value for name, value in binding_settings(run.record).items() if name not in UNNAMED}
         | {"on": Path(run.record["source"]).name}
         for run in runs
     ]

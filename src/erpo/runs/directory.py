@@ -14,7 +14,7 @@ from erpo.problems.problem import Problem
 from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
 from erpo.runs.files import partial_path, read_json, write_json
-from erpo.settings import Settings
+from erpo.settings import OF_REPLAY_ALONE, Settings
 from erpo.shortages import explaining_shortages
 
 FORMAT = 1
@@ -25,7 +25,7 @@ FREE_SETTINGS = frozenset(
     | {"sampler", "parallel", "offload", "trackers"}
 )
 # How runs behaved before each of these settings existed, where that is not its default now.
-BEFORE_THE_SETTING = {"sampler": "local"}
+BEFORE_THE_SETTING = {"sampler": "local", "slack": False}
 
 
 def read_record(folder: Path) -> dict[str, Any]:
@@ -52,6 +52,13 @@ def earlier_record(folder: Path) -> dict[str, Any] | None:
 
 def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
     return BEFORE_THE_SETTING | dict(record["settings"])
+
+
+def binding_settings(record: dict[str, Any]) -> dict[str, Any]:
+    """Those that decide a run's result."""
+    settings = stored_settings(record)
+    free = FREE_SETTINGS if settings.get("method") == "replay" else FREE_SETTINGS | OF_REPLAY_ALONE
+    return {name: value for name, value in settings.items() if name not in free}
 
 
 def describe_run(
@@ -101,8 +108,8 @@ def refuse_differences(where: Path, earlier: dict[str, Any], record: dict[str, A
         raise InputError(f"{where} is from `erpo {earlier['command']}`. Choose another --out.")
     differences = [
         f"--{name.replace('_', '-')} was {was} and is now {now}"
-        for name, was in stored_settings(earlier).items()
-        if name not in FREE_SETTINGS and was != (now := record["settings"].get(name, was))
+        for name, was in binding_settings(earlier).items()
+        if was != (now := record["settings"].get(name, was))
     ] or [
         f"its {name} changed"
         for name, was in earlier["hashes"].items()

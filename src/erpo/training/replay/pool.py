@@ -6,7 +6,7 @@ from erpo.consensus.agreement import behaviours
 from erpo.selection.appraisal import Appraisal
 
 SETTLED_CHANCE = 0.6
-LEAST_CHANCE = 0.05
+LEAST_CHANCE = 0.02
 RIVAL_SHARE = 0.5
 
 
@@ -52,15 +52,13 @@ class Pool:
 
 
 def winners(finds: list[Find], appraisal: Appraisal, most: int) -> list[Winner]:
-    """One for each of the likeliest behaviours. Its first find stands for it, and so stays."""
+    """The likeliest program of each of the likeliest behaviours. A tie goes to the first find."""
     alike: dict[int, list[int]] = {}
     contenders = appraisal.whole.contenders
     for index, kind in zip(contenders, behaviours(appraisal.whole.votes(contenders)), strict=True):
         alike.setdefault(kind, []).append(index)
-    found = [
-        Winner(finds[indices[0]].tokens, max(appraisal.chances[index] for index in indices))
-        for indices in alike.values()
-    ]
+    best = [max(indices, key=appraisal.chances.__getitem__) for indices in alike.values()]
+    found = [Winner(finds[index].tokens, appraisal.chances[index]) for index in best]
     found.sort(key=lambda winner: -winner.chance)
     enough = max(LEAST_CHANCE, RIVAL_SHARE * max(appraisal.chances))
     return [winner for winner in found[:most] if winner.chance >= enough]

@@ -88,7 +88,7 @@ class ReplayTrainer(Trainer):
         others = [pool for pool in self.pools.values() if pool.searches and not pool.winners]
         chosen = won + order.sample(others, min(len(others), len(won) or 1))
         order.shuffle(chosen)
-        lessons = [lesson(pool, step, self.settings.anchor_weight) for pool in chosen]
+        lessons = [lesson(pool, step, self.settings) for pool in chosen]
         return self.update_in_parts(lessons, math.ceil(len(lessons) / PROBLEMS_AN_UPDATE), rate)
 
     def save(self, folder: Path) -> None:
