@@ -17,7 +17,9 @@ PROBE_TEMPERATURE = 1.0
 # A run may be someone else's: it must not choose what is executed, or where anything is sent.
 NEVER_RESUMED = frozenset({"python", "endpoint", "trackers", "config"})
 SOURCES_OF_PROGRAMS = frozenset({"model", "samples"})
-OF_REPLAY_ALONE = frozenset({"openings", "winners", "anchor_weight", "slack"})
+_OF_REPLAY = frozenset({"openings", "winners", "anchor_weight", "slack"})
+_OF_ERPO = frozenset({"masked_share", "entropy_ceiling", "ceiling_weight"})
+_OF_POLICY_GRADIENTS = frozenset({"clip", "updates_per_step"})
 PAPER: dict[str, Any] = {
     "method": "erpo",
     "lora_rank": 0,
@@ -246,6 +248,13 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
 
     def learning_rate_at(self, step: int) -> float:
         return self.peak_learning_rate * min(1, step / max(self.warmup_steps, 1))
+
+
+def unused_by(method: str | None) -> frozenset[str]:
+    """The settings of training that belong to other methods alone."""
+    if method == "replay":
+        return _OF_ERPO | _OF_POLICY_GRADIENTS
+    return _OF_REPLAY if method == "erpo" else _OF_REPLAY | _OF_ERPO
 
 
 def _describe_invalid(error: ValidationError, config: object = None) -> str:

@@ -1,5 +1,6 @@
 import math
 import random
+import re
 
 import pytest
 import torch
@@ -13,7 +14,7 @@ from erpo.runs.directory import refuse_differences
 from erpo.runs.files import read_json, read_rows, write_rows
 from erpo.sampling.prompts import solution_prompt
 from erpo.sampling.sampler import Completion, Group
-from erpo.settings import AdaptSettings
+from erpo.settings import AdaptSettings, unused_by
 from erpo.training.objective import imitation_loss
 from erpo.training.replay.lessons import lesson
 from erpo.training.replay.openings import FIRST_WORDS, opening, rest_of_signature
@@ -169,14 +170,24 @@ def test_each_method_has_its_own_defaults_and_flags_beat_them():
     assert AdaptSettings.resolve({"steps": 12}).for_method("erpo", 175).steps == 12
 
 
-def test_replays_settings_bind_only_a_run_of_replay(tmp_path):
+@pytest.mark.parametrize(
+    ("method", "named"),
+    [
+        ("replay", ["slack", "winners"]),
+        ("erpo", ["clip", "masked-share"]),
+        ("grpo-pcr", ["clip"]),
+    ],
+)
+def test_a_run_is_bound_only_by_the_settings_that_its_method_uses(tmp_path, method, named):
     def record(**settings):
-        return {"command": "adapt", "settings": settings, "hashes": {}}
+        return {"command": "adapt", "settings": {"method": method, **settings}, "hashes": {}}
 
-    now = {"winners": 4, "slack": True}
-    refuse_differences(tmp_path, record(method="erpo", winners=2), record(method="erpo", **now))
-    with pytest.raises(InputError, match="--slack was False and is now True; --winners was 2"):
-        refuse_differences(tmp_path, record(method="replay", winners=2), record(**now))
+    earlier = record(winners=2, clip=0.1, masked_share=0.25)
+    with pytest.raises(InputError) as refusal:
+        refuse_differences(
+            tmp_path, earlier, record(winners=4, slack=True, clip=0.2, masked_share=0.5)
+        )
+    assert re.findall(r"--(\S+) was", str(refusal.value)) == named
 
 
 def test_a_model_of_a_billion_parameters_gets_the_papers_method(
@@ -190,23 +201,26 @@ def test_a_model_of_a_billion_parameters_gets_the_papers_method(
         "--group-size=2",
         "--max-tokens=4",
         "--probe-count=0",
+        "--winners=2",
+        "--clip=0.1",
     ]
     _, _, progress = command("adapt", "--model", random_model(), "--out", tmp_path / "run", *small)
     assert "Method: erpo" in progress
+    assert re.findall(r"--(\S+) has no effect with --method erpo", progress) == ["winners"]
     assert read_json(tmp_path / "run/run.json")["settings"]["method"] == "erpo"
 
 
-def test_a_small_model_learns_its_winner_by_default_whatever_the_hidden_tests(
+def test_a_small_model_learns_its_winner_whatever_the_hidden_tests_and_unused_settings(
     small_model, tmp_path
 ):
-    def run(name, expected):
+    def run(name, expected, **settings):
         prompt = "Write odd_sum(numbers): add the odd ones.\nassert odd_sum([1, 2, 3]) == 4"
         tests = [{"input": "[5, 7, 8]", "output": expected}]
         write_rows(tmp_path / f"{name}.jsonl", [{"task_id": "a", "prompt": prompt, "tests": tests}])
         small = {"steps": 5, "n": 8, "group_size": 8, "max_tokens": 32, "probe_count": 2}
         small |= {"temperature": 1.2, "top_p": 0.9}  # Hot enough to go wrong.
         summary = erpo.adapt(
-            tmp_path / f"{name}.jsonl", model=small_model, out=tmp_path / name, **small
+            tmp_path / f"{name}.jsonl", model=small_model, out=tmp_path / name, **small | settings
         )
         losses = [row["loss"] for row in read_rows(tmp_path / name / "metrics.jsonl")]
         weights = tmp_path / name / "checkpoints/step-5/adapter_model.safetensors"
@@ -215,7 +229,10 @@ def test_a_small_model_learns_its_winner_by_default_whatever_the_hidden_tests(
     summary, training = run("honest", "12")
     assert summary["method"] == "replay"
     assert summary["change"]["1"]["mean"] > 0
-    assert run("scrambled", "'nonsense'")[1] == training
+    unused = {"clip": 0.01, "updates_per_step": 1, "masked_share": 0.9}
+    unused |= {"entropy_ceiling": 0, "ceiling_weight": 9}
+    assert set(unused) == unused_by("replay")
+    assert run("scrambled", "'nonsense'", **unused)[1] == training
 
 
 def test_a_model_that_finds_nothing_is_left_as_it_was(random_model, tmp_path):

@@ -29,7 +29,7 @@ from erpo.runs.problem_list import keep_problems
 from erpo.sampling.sampler import Sampler
 from erpo.sampling.store import Samples, drawn_samples
 from erpo.sampling.weights import Weights
-from erpo.settings import AdaptSettings, MethodName
+from erpo.settings import AdaptSettings, MethodName, unused_by
 from erpo.training.health import Vitals
 
 
@@ -60,6 +60,8 @@ def adapt(
     weights = find_weights(name)
     make_folder(out)  # A bad --out is refused before choosing a method loads torch.
     chosen = chosen.for_method(_method(chosen, weights), len(loaded))
+    if not earlier:  # A resumed run is given every setting, by its record.
+        _mention_unused(chosen)
 
     with common.judge_of(chosen) as judge:
         record = ranks.on_first(lambda: describe_run("adapt", chosen, problems, loaded))
@@ -85,6 +87,11 @@ def _method(settings: AdaptSettings, weights: Weights) -> MethodName:
     method: MethodName = "replay" if small else "erpo"
     say(f"Method: {method}, the default {'under' if small else 'from'} 1B parameters")
     return method
+
+
+def _mention_unused(settings: AdaptSettings) -> None:
+    for name in sorted(settings.model_fields_set & unused_by(settings.method)):
+        say(f"--{name.replace('_', '-')} has no effect with --method {settings.method}")
 
 
 def _adapt(

@@ -14,7 +14,7 @@ from erpo.problems.problem import Problem
 from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
 from erpo.runs.files import partial_path, read_json, write_json
-from erpo.settings import OF_REPLAY_ALONE, Settings
+from erpo.settings import Settings, unused_by
 from erpo.shortages import explaining_shortages
 
 FORMAT = 1
@@ -57,7 +57,7 @@ def stored_settings(record: dict[str, Any]) -> dict[str, Any]:
 def binding_settings(record: dict[str, Any]) -> dict[str, Any]:
     """Those that decide a run's result."""
     settings = stored_settings(record)
-    free = FREE_SETTINGS if settings.get("method") == "replay" else FREE_SETTINGS | OF_REPLAY_ALONE
+    free = FREE_SETTINGS | unused_by(settings.get("method"))
     return {name: value for name, value in settings.items() if name not in free}
 
 
