@@ -50,9 +50,11 @@ def _in_one_line(error: CycloptsError) -> str:
     """Only a choice among names is repeated: the value of --endpoint could hold a key."""
     from pydantic import ValidationError
 
+    from erpo.settings import flag_of
+
     if isinstance(error.__cause__, ValidationError):
         first = error.__cause__.errors()[0]
-        flag = "".join(f"--{name}: ".replace("_", "-") for name in first["loc"][:1])
+        flag = "".join(f"{flag_of(str(name))}: " for name in first["loc"][:1])
         choice = f", not {first['input']!r}" if first["type"] == "literal_error" else ""
         return f"{flag}{first['msg']}{choice}."
     error.verbose = False

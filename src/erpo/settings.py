@@ -250,6 +250,10 @@ class AdaptSettings(ProgramSettings, ProbeWritingSettings):
         return self.peak_learning_rate * min(1, step / max(self.warmup_steps, 1))
 
 
+def flag_of(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
 def unused_by(method: str | None) -> frozenset[str]:
     """The settings of training that belong to other methods alone."""
     if method == "replay":

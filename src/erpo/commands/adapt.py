@@ -29,7 +29,7 @@ from erpo.runs.problem_list import keep_problems
 from erpo.sampling.sampler import Sampler
 from erpo.sampling.store import Samples, drawn_samples
 from erpo.sampling.weights import Weights
-from erpo.settings import AdaptSettings, MethodName, unused_by
+from erpo.settings import AdaptSettings, MethodName, flag_of, unused_by
 from erpo.training.health import Vitals
 
 
@@ -91,7 +91,7 @@ def _method(settings: AdaptSettings, weights: Weights) -> MethodName:
 
 def _mention_unused(settings: AdaptSettings) -> None:
     for name in sorted(settings.model_fields_set & unused_by(settings.method)):
-        say(f"--{name.replace('_', '-')} has no effect with --method {settings.method}")
+        say(f"{flag_of(name)} has no effect with --method {settings.method}")
 
 
 def _adapt(

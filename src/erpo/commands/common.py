@@ -18,7 +18,7 @@ from erpo.runs.files import Row
 from erpo.runs.models import find_weights
 from erpo.sampling.sampler import Sampler
 from erpo.sandbox import require_linux
-from erpo.settings import EndpointSettings, ProgramSettings, Settings
+from erpo.settings import EndpointSettings, ProgramSettings, Settings, flag_of
 
 Source = str | Path | None
 S = TypeVar("S", bound=Settings)
@@ -31,7 +31,7 @@ def settings_of(kind: type[S], given: dict[str, Any], command: str, earlier: Row
         return anew
     resumed = kind.resolve(given, stored_settings(earlier))
     kept = [
-        f"--{name.replace('_', '-')} {value}"
+        f"{flag_of(name)} {value}"
         for name, value in resumed.model_dump(mode="json").items()
         if getattr(resumed, name) != getattr(anew, name)
     ]

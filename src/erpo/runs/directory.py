@@ -14,7 +14,7 @@ from erpo.problems.problem import Problem
 from erpo.ranks import ALONE, Ranks
 from erpo.runs import layout
 from erpo.runs.files import partial_path, read_json, write_json
-from erpo.settings import Settings, unused_by
+from erpo.settings import Settings, flag_of, unused_by
 from erpo.shortages import explaining_shortages
 
 FORMAT = 1
@@ -107,7 +107,7 @@ def refuse_differences(where: Path, earlier: dict[str, Any], record: dict[str, A
     if earlier["command"] != record["command"]:
         raise InputError(f"{where} is from `erpo {earlier['command']}`. Choose another --out.")
     differences = [
-        f"--{name.replace('_', '-')} was {was} and is now {now}"
+        f"{flag_of(name)} was {was} and is now {now}"
         for name, was in binding_settings(earlier).items()
         if was != (now := record["settings"].get(name, was))
     ] or [
