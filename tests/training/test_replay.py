@@ -170,6 +170,17 @@ def test_each_method_has_its_own_defaults_and_flags_beat_them():
     assert AdaptSettings.resolve({"steps": 12}).for_method("erpo", 175).steps == 12
 
 
+def record(method, **settings):
+    return {"command": "adapt", "settings": {"method": method, **settings}, "hashes": {}}
+
+
+def test_replays_settings_bind_only_a_run_of_replay(tmp_path):
+    now = {"winners": 4, "slack": True}
+    refuse_differences(tmp_path, record("erpo", winners=2), record("erpo", **now))
+    with pytest.raises(InputError, match="--slack was False and is now True; --winners was 2"):
+        refuse_differences(tmp_path, record("replay", winners=2), record("replay", **now))
+
+
 @pytest.mark.parametrize(
     ("method", "named"),
     [
@@ -179,13 +190,10 @@ def test_each_method_has_its_own_defaults_and_flags_beat_them():
     ],
 )
 def test_a_run_is_bound_only_by_the_settings_that_its_method_uses(tmp_path, method, named):
-    def record(**settings):
-        return {"command": "adapt", "settings": {"method": method, **settings}, "hashes": {}}
-
-    earlier = record(winners=2, clip=0.1, masked_share=0.25)
+    earlier = record(method, winners=2, clip=0.1, masked_share=0.25)
     with pytest.raises(InputError) as refusal:
         refuse_differences(
-            tmp_path, earlier, record(winners=4, slack=True, clip=0.2, masked_share=0.5)
+            tmp_path, earlier, record(method, winners=4, slack=True, clip=0.2, masked_share=0.5)
         )
     assert re.findall(r"--(\S+) was", str(refusal.value)) == named
 
